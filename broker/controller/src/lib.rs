@@ -1,0 +1,1 @@
+//! The controller's service, and a broker's link to it.

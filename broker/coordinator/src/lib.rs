@@ -1,0 +1,1 @@
+//! Consumer groups and their offsets, as a state machine over a log.

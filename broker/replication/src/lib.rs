@@ -1,0 +1,1 @@
+//! Leader and follower rules, the high watermark and fetch sessions.

@@ -1,0 +1,1 @@
+//! A running node: listeners, request handlers and partitions.

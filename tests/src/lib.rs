@@ -1,0 +1,1 @@
+//! Tests that cross crates: real processes, real clients, real Kubernetes.
