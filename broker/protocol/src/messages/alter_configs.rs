@@ -1,0 +1,36 @@
+use crate::{ErrorCode, Wire};
+
+#[derive(Clone, Debug, Default, PartialEq, Wire)]
+#[wire(flexible = 2..)]
+pub struct AlterConfigsRequest {
+    pub resources: Vec<ResourceRequest>,
+    pub validate_only: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Wire)]
+pub struct ResourceRequest {
+    pub resource_type: i8,
+    pub resource_name: String,
+    pub configs: Vec<Config>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Wire)]
+pub struct Config {
+    pub name: String,
+    pub value: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Wire)]
+#[wire(flexible = 2..)]
+pub struct AlterConfigsResponse {
+    pub throttle_time_ms: i32,
+    pub responses: Vec<ResourceResponse>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Wire)]
+pub struct ResourceResponse {
+    pub error_code: ErrorCode,
+    pub error_message: Option<String>,
+    pub resource_type: i8,
+    pub resource_name: String,
+}
