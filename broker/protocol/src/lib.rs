@@ -9,6 +9,8 @@ mod frame;
 mod ids;
 pub mod messages;
 pub mod record;
+#[cfg(test)]
+mod tests;
 mod topic_name;
 
 pub use codec::*;

@@ -27,10 +27,11 @@ pub fn parts(name: &Ident, data: &DataStruct) -> syn::Result<Parts> {
             return Err(Error::new_spanned(field.name, "another field has this tag"));
         }
     }
+    let (default, names) = (default(name, &fields), fields.iter().map(|field| field.name));
     Ok(Parts {
         encode: encode(&fields, &tagged),
         decode: decode(&fields, &tagged),
-        beside: default(name, &fields),
+        beside: quote!(#default ::klamm_protocol::wire_fields!(#name: #(#names)*);),
     })
 }
 

@@ -95,3 +95,23 @@ pub fn from_bytes<T: Wire>(bytes: &[u8], version: i16) -> Result<T, DecodeError>
 pub fn from_stored<T: Wire>(bytes: &[u8], version: i16) -> Result<T, DecodeError> {
     T::decode(&mut Decoder::stored(bytes, version, T::is_flexible(version)))
 }
+
+/// The derive lists each struct's fields here, so that this crate's tests can fill in every message.
+#[doc(hidden)]
+#[macro_export]
+#[cfg(not(test))]
+macro_rules! wire_fields {
+    ($($unused:tt)*) => {};
+}
+
+#[macro_export]
+#[cfg(test)]
+macro_rules! wire_fields {
+    ($name:ident: $($field:ident)*) => {
+        impl $crate::tests::Sample for $name {
+            fn sample(source: &mut $crate::tests::Source) -> Self {
+                Self { $($field: $crate::tests::Sample::sample(source)),* }
+            }
+        }
+    };
+}

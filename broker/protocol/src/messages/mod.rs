@@ -63,6 +63,16 @@ macro_rules! apis {
                 const KEY: ApiKey = ApiKey::$key;
             }
         )*
+
+        #[cfg(test)]
+        pub(crate) fn subjects() -> Vec<crate::tests::Subject> {
+            use kafka_protocol::messages as reference;
+            use crate::tests::Subject;
+            vec![$(
+                Subject::new::<$module::$request, reference::$request>(stringify!($request), $versions),
+                Subject::new::<$module::$response, reference::$response>(stringify!($response), $versions),
+            )*]
+        }
     };
 }
 
