@@ -1,0 +1,123 @@
+//! The settings that a node was started with, each checked on its own.
+
+use std::collections::BTreeMap;
+
+use crate::setting::{Effect, Kind, Reading, Setting, Value, ValueType};
+use crate::table::{self, node};
+use crate::{InvalidSetting, SettingsError, Warning};
+
+/// What the file, the environment and the command line said. It holds no secret and no unknown key.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct StaticSettings {
+    given: BTreeMap<&'static str, Value>,
+    /// Defaults that follow from other settings.
+    derived: BTreeMap<&'static str, Value>,
+}
+
+/// Checks part of a node's settings, each on its own, as starting a node would.
+pub fn check_pairs<K: AsRef<str>, V: AsRef<str>>(
+    pairs: impl IntoIterator<Item = (K, V)>,
+) -> Result<Vec<Warning>, SettingsError> {
+    let mut warnings = Vec::new();
+    StaticSettings::check(pairs, &mut warnings)?;
+    Ok(warnings)
+}
+
+impl StaticSettings {
+    pub(crate) fn check<K: AsRef<str>, V: AsRef<str>>(
+        pairs: impl IntoIterator<Item = (K, V)>,
+        warnings: &mut Vec<Warning>,
+    ) -> Result<Self, SettingsError> {
+        let mut settings = StaticSettings::default();
+        for (key, text) in pairs {
+            let (key, text) = (key.as_ref(), text.as_ref().trim());
+            if let Some(feature) = protection(key).filter(|_| !text.is_empty()) {
+                return Err(SettingsError::Unsupported { key: key.to_owned(), feature });
+            }
+            let Some(setting) = table::broker_setting(key) else {
+                let suggestion = table::suggest_broker_setting(key);
+                warnings.push(Warning::Unknown { key: key.to_owned(), suggestion });
+                continue;
+            };
+            if text.is_empty() && blank_means_unset(&setting) {
+                continue;
+            }
+            settings.given.insert(setting.name, setting.parse(text)?);
+            match setting.effect {
+                Effect::Acts => {}
+                Effect::NotYet => warnings.push(Warning::NotYet { key: setting.name }),
+                Effect::None => warnings.push(Warning::NoEffect { key: setting.name }),
+            }
+        }
+        settings.derive_defaults();
+        Ok(settings)
+    }
+
+    /// Our defaults are tighter than Kafka's, so a file that sets one of a pair must move the other.
+    fn derive_defaults(&mut self) {
+        let session: i64 = self.read(&node::SESSION_TIMEOUT).number();
+        let heartbeat: i64 = self.read(&node::HEARTBEAT_INTERVAL).number();
+        self.derive(&node::SESSION_TIMEOUT, session.max(heartbeat * 4));
+        self.derive(&node::HEARTBEAT_INTERVAL, heartbeat.min(session / 4).max(1));
+        if let Some(&Value::Integer(id @ 0..)) = self.given(&node::BROKER_ID) {
+            self.derive(&node::NODE_ID, id);
+        }
+        if let Some(&Value::Integer(id)) = self.given(&node::NODE_ID) {
+            self.derive(&node::BROKER_ID, id);
+        }
+    }
+
+    fn derive(&mut self, setting: &Setting, default: i64) {
+        if self.given(setting).is_none() {
+            self.derived.insert(setting.name, Value::Integer(default));
+        }
+    }
+
+    pub(crate) fn given(&self, setting: &Setting) -> Option<&Value> {
+        self.given.get(setting.name)
+    }
+
+    pub(crate) fn default_of(&self, setting: &Setting) -> Option<Value> {
+        self.derived.get(setting.name).cloned().or_else(|| setting.default_value())
+    }
+
+    pub(crate) fn read(&self, setting: &Setting) -> Reading {
+        let value = self.given(setting).cloned().or_else(|| self.default_of(setting));
+        Reading { value, milliseconds_per_unit: setting.milliseconds_per_unit() }
+    }
+
+    /// Refuses a setting's value for a reason that its type does not show.
+    pub(crate) fn refuse(&self, setting: &Setting, reason: impl Into<String>) -> SettingsError {
+        InvalidSetting::value(setting, self.read(setting).text().unwrap_or_default(), reason).into()
+    }
+}
+
+/// Templates leave `broker.rack=` and the like behind.
+fn blank_means_unset(setting: &Setting) -> bool {
+    let is_textual =
+        matches!(setting.kind.value_type(), ValueType::String | ValueType::Class | ValueType::List);
+    is_textual && setting.default.is_none() || matches!(setting.kind, Kind::Secret)
+}
+
+/// Whether a key that is not in the table must still be noticed.
+pub(crate) fn is_alarming(key: &str) -> bool {
+    protection(key).is_some() || is_for_zookeeper(key)
+}
+
+pub(crate) fn is_for_zookeeper(key: &str) -> bool {
+    key.starts_with("zookeeper.")
+}
+
+/// The protection that a key asks for. Ignoring it would leave open what its author believes closed.
+pub(crate) fn protection(key: &str) -> Option<&'static str> {
+    let per_listener = key.strip_prefix("listener.name.").and_then(|rest| rest.split_once('.'));
+    match per_listener.map_or(key, |(_, key)| key) {
+        "authorizer.class.name" => Some("authorization"),
+        "principal.builder.class" => Some("authentication"),
+        "delegation.token.secret.key" => Some("delegation tokens"),
+        "create.topic.policy.class.name" | "alter.config.policy.class.name" => Some("policy plugins"),
+        key if key.starts_with("ssl.") => Some("TLS"),
+        key if key.starts_with("sasl.") || key.ends_with(".sasl.jaas.config") => Some("SASL"),
+        _ => None,
+    }
+}
