@@ -49,8 +49,7 @@ fn read_properties(file: &[u8]) -> Result<BTreeMap<String, String>, SettingsErro
     // A byte-order mark overrules the guess.
     let guess = if str::from_utf8(file).is_ok() { UTF_8 } else { WINDOWS_1252 };
     let (text, ..) = guess.decode(file);
-    // Unseen spaces after a backslash would keep it from continuing its line.
-    let mut tidy: String = text.lines().flat_map(|line| [line.trim_end(), "\n"]).collect();
+    let mut tidy: String = text.replace("\r\n", "\n").split(['\r', '\n']).map(tidy_line).collect();
     // A backslash on the last line needs a line to continue on.
     tidy.push('\n');
 
@@ -59,6 +58,13 @@ fn read_properties(file: &[u8]) -> Result<BTreeMap<String, String>, SettingsErro
         .read_into(|key, value| drop(pairs.insert(key, value)))
         .map_err(|error| SettingsError::MalformedFile { line: error.line_number().unwrap_or(1) })?;
     Ok(pairs)
+}
+
+fn tidy_line(line: &str) -> String {
+    // Unseen spaces after a backslash would keep it from continuing its line.
+    let line = line.trim();
+    // The parser looks for escapes even in comments, and would trip over C:\users.
+    if line.starts_with(['#', '!']) { line.replace('\\', "") + "\n" } else { format!("{line}\n") }
 }
 
 /// One underscore stands for a dot, two for an underscore and three for a dash.
