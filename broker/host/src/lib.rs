@@ -6,12 +6,14 @@ pub mod disk;
 pub mod net;
 mod pool;
 mod random;
+mod thread;
 
 use std::sync::Arc;
 
 pub use clock::{Clock, SystemClock};
 pub use pool::DiskPool;
 pub use random::Random;
+pub use thread::OwnThread;
 
 #[derive(Clone)]
 pub struct Host {
@@ -32,6 +34,11 @@ impl Host {
             pool: DiskPool::with_threads(8),
             random: Random::from_entropy(),
         }
+    }
+
+    /// A runtime for tasks that must never wait behind others.
+    pub fn own_thread(&self, name: &str) -> std::io::Result<OwnThread> {
+        if self.pool.is_inline() { Ok(OwnThread::simulated()) } else { OwnThread::spawn(name) }
     }
 
     /// This host with a disk pool of its own, for work that must never queue behind other work.

@@ -2,6 +2,8 @@
 
 use std::io;
 use std::net::SocketAddr;
+use std::ops::Range;
+use std::os::fd::BorrowedFd;
 
 use futures::future::BoxFuture;
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -23,10 +25,18 @@ pub trait Listener: Send + Sync + 'static {
 }
 
 pub trait Stream: AsyncRead + AsyncWrite + Send + Sync + Unpin + 'static {
-    /// The kernel's socket, if bytes may be sent straight to it.
-    fn socket(&self) -> Option<&TcpStream> {
+    /// `None` where the bytes must pass through this process.
+    fn zero_copy(&self) -> Option<&dyn ZeroCopy> {
         None
     }
+}
+
+/// Sends from the page cache straight to a socket.
+pub trait ZeroCopy: Sync {
+    /// While corked, short writes wait for what follows them instead of leaving as packets of their own.
+    fn cork(&self, corked: bool) -> io::Result<()>;
+
+    fn send_file<'a>(&'a self, file: BorrowedFd<'a>, range: Range<u64>) -> BoxFuture<'a, io::Result<()>>;
 }
 
 pub struct OsNetwork;
@@ -66,8 +76,29 @@ impl Listener for TcpListener {
 }
 
 impl Stream for TcpStream {
-    fn socket(&self) -> Option<&TcpStream> {
+    #[cfg(target_os = "linux")]
+    fn zero_copy(&self) -> Option<&dyn ZeroCopy> {
         Some(self)
+    }
+}
+
+#[cfg(target_os = "linux")]
+impl ZeroCopy for TcpStream {
+    fn cork(&self, corked: bool) -> io::Result<()> {
+        Ok(rustix::net::sockopt::set_tcp_cork(self, corked)?)
+    }
+
+    fn send_file<'a>(&'a self, file: BorrowedFd<'a>, mut range: Range<u64>) -> BoxFuture<'a, io::Result<()>> {
+        Box::pin(async move {
+            while !range.is_empty() {
+                let left = usize::try_from(range.end - range.start).unwrap_or(usize::MAX);
+                let send = || Ok(rustix::fs::sendfile(self, file, Some(&mut range.start), left)?);
+                if self.async_io(tokio::io::Interest::WRITABLE, send).await? == 0 {
+                    return Err(io::ErrorKind::UnexpectedEof.into());
+                }
+            }
+            Ok(())
+        })
     }
 }
 

@@ -19,8 +19,12 @@ impl DiskPool {
         DiskPool { threads: None }
     }
 
+    pub(crate) fn is_inline(&self) -> bool {
+        self.threads.is_none()
+    }
+
     pub(crate) fn sibling(&self, threads: usize) -> DiskPool {
-        if self.threads.is_some() { DiskPool::with_threads(threads) } else { DiskPool::inline() }
+        if self.is_inline() { DiskPool::inline() } else { DiskPool::with_threads(threads) }
     }
 
     /// Waits for a free thread, then runs `job` to its end even if the caller stops waiting.
