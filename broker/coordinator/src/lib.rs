@@ -1,1 +1,9 @@
-//! Consumer groups and their offsets, as a state machine over a log.
+//! Coordinators as state machines over the partitions of an internal topic. Nothing here does I/O
+//! or reads a clock.
+
+pub mod group;
+mod machine;
+
+pub use machine::{
+    Context, Coordinator, Effects, Now, RecordError, Stored, Ticket, Topic, Topics, partition_for,
+};
