@@ -31,16 +31,19 @@ impl Layers<'_> {
         let describe_one = |topic: &TopicSetting| {
             // Only settings that are meant for tests have no value, and those stay out of sight.
             let value = self.read(topic, overrides).value?;
-            Some(describe(&topic.own, Some(&value), &self.topic_candidates(topic, overrides)))
+            let mut candidates = self.topic_candidates(topic, overrides);
+            // Kafka leaves out log.retention.hours and its like, even where the value is theirs.
+            let names = [Some(topic.own.name), topic.broker_name];
+            candidates.retain(|candidate| names.contains(&Some(candidate.setting.name)));
+            Some(describe(&topic.own, Some(&value), &candidates))
         };
         topic::ALL.iter().filter_map(describe_one).collect()
     }
 
     pub fn describe_broker(self) -> Vec<Described> {
         let describe_one = |setting: Setting| {
-            let candidates = self.broker_candidates(&synonyms_of(setting));
-            let own = candidates.iter().find(|candidate| candidate.setting.name == setting.name);
-            describe(&setting, own.map(|own| &own.value), &candidates)
+            let candidates = self.broker_candidates(&[setting]);
+            describe(&setting, candidates.first().map(|winner| &winner.value), &candidates)
         };
         table::broker_settings().map(describe_one).collect()
     }
@@ -54,12 +57,6 @@ impl Layers<'_> {
         };
         table::broker_settings().filter_map(describe_one).collect()
     }
-}
-
-fn synonyms_of(setting: Setting) -> Vec<Setting> {
-    let family =
-        topic::ALL.iter().find(|topic| topic.broker_settings().any(|other| other.name == setting.name));
-    family.map_or_else(|| vec![setting], |topic| topic.broker_settings().collect())
 }
 
 fn describe(setting: &Setting, value: Option<&Value>, candidates: &[Candidate]) -> Described {

@@ -31,9 +31,9 @@ entries! { Setting:
     HTTP_LISTENER = setting("http.listener", Text,
         "Klamm's own. `HOST:PORT` for `/metrics`, `/readyz` and `/livez`. Unset, there is no HTTP listener.");
     VOTERS = setting("controller.quorum.voters", List,
-        "The controllers that form the cluster, each as `ID@HOST:PORT`. A controller that is not listed does not vote.");
+        "The controllers that form the cluster, each as `ID@HOST:PORT`. A controller that is not listed does not vote.").or("");
     BOOTSTRAP_SERVERS = setting("controller.quorum.bootstrap.servers", List,
-        "The first voters as `HOST:PORT`, where `controller.quorum.voters` is not set.");
+        "The first voters as `HOST:PORT`, where `controller.quorum.voters` is not set.").or("");
 
     REQUEST_MAX_BYTES = setting("socket.request.max.bytes", int(1),
         "The largest request. A larger one closes its connection.").or("104857600");

@@ -1,6 +1,7 @@
 #![cfg(test)]
 
 mod files;
+mod kafka;
 mod node;
 mod topics;
 
