@@ -43,7 +43,7 @@ macro_rules! samples {
 
 samples!(source: i8 => source.next().cast_signed());
 samples!(source: i16, i32, i64, u16 => source.next().into());
-samples!(source: bool => source.next() % 2 == 0);
+samples!(source: bool => source.next().is_multiple_of(2));
 samples!(source: [u8; 16] => [source.next(); 16]);
 samples!(source: String => format!("é{}", source.next()));
 samples!(source: Bytes => source.next().to_string().into());
