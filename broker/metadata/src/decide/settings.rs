@@ -1,0 +1,242 @@
+//! AlterConfigs and IncrementalAlterConfigs.
+
+use std::time::Instant;
+
+use klamm_protocol::messages::alter_configs::{self, AlterConfigsRequest, AlterConfigsResponse};
+use klamm_protocol::messages::incremental_alter_configs::{
+    self, ConfigChange, IncrementalAlterConfigsRequest, IncrementalAlterConfigsResponse,
+};
+use klamm_protocol::{ErrorCode, MAX_STRING_BYTES, NodeId, PartitionId, TopicId};
+use klamm_settings::{Described, ValueType, validate_broker};
+
+use super::topics::{once_each, unknown_topic};
+use super::{Command, Decider};
+use crate::image::MIN_INSYNC_REPLICAS;
+use crate::record::{NodeSettingsRecord, TopicSettingsRecord};
+use crate::{Record, Refusal, SettingMap};
+
+/// For all the settings of one topic or broker together.
+const MAX_SETTINGS_BYTES: usize = MAX_STRING_BYTES;
+
+const TOPIC: i8 = 2;
+const BROKER: i8 = 4;
+
+const SET: i8 = 0;
+const DELETE: i8 = 1;
+const APPEND: i8 = 2;
+const SUBTRACT: i8 = 3;
+
+#[derive(Clone, Copy)]
+enum Resource {
+    Topic(TopicId),
+    /// `NodeId::NONE` stands for every broker.
+    Node(NodeId),
+}
+
+impl Command for AlterConfigsRequest {
+    type Reply = AlterConfigsResponse;
+
+    fn run(self, decider: &mut Decider, _: Instant) -> Self::Reply {
+        let requests = once_each(&self.resources, |it| (it.resource_type, &it.resource_name));
+        let responses = requests.map(|(request, unique)| {
+            let (resource_type, resource_name) = (request.resource_type, request.resource_name.clone());
+            let (error_code, error_message) = Refusal::fields(unique.and_then(|()| {
+                let (resource, _) = decider.find_resource(resource_type, &resource_name)?;
+                let settings =
+                    setting_map(request.configs.iter().map(|config| (&config.name, &config.value)))?;
+                decider.replace_settings(resource, settings, self.validate_only)
+            }));
+            alter_configs::ResourceResponse { error_code, error_message, resource_type, resource_name }
+        });
+        AlterConfigsResponse { responses: responses.collect(), ..Default::default() }
+    }
+}
+
+impl Command for IncrementalAlterConfigsRequest {
+    type Reply = IncrementalAlterConfigsResponse;
+
+    fn run(self, decider: &mut Decider, _: Instant) -> Self::Reply {
+        let requests = once_each(&self.resources, |it| (it.resource_type, &it.resource_name));
+        let responses = requests.map(|(request, unique)| {
+            let (resource_type, resource_name) = (request.resource_type, request.resource_name.clone());
+            let (error_code, error_message) = Refusal::fields(unique.and_then(|()| {
+                let (resource, mut settings) = decider.find_resource(resource_type, &resource_name)?;
+                let described = match resource {
+                    Resource::Topic(_) => decider.layers().describe_topic(&settings),
+                    Resource::Node(_) => decider.layers().describe_broker(),
+                };
+                for (change, unique) in once_each(&request.configs, |change| &change.name) {
+                    unique.and_then(|()| apply_change(&mut settings, change, &described))?;
+                }
+                decider.replace_settings(resource, settings, self.validate_only)
+            }));
+            incremental_alter_configs::ResourceResponse {
+                error_code,
+                error_message,
+                resource_type,
+                resource_name,
+            }
+        });
+        IncrementalAlterConfigsResponse { responses: responses.collect(), ..Default::default() }
+    }
+}
+
+impl Decider {
+    pub(super) fn check_topic_settings(&self, settings: &SettingMap) -> Result<(), Refusal> {
+        check_size(settings)?;
+        self.layers().validate_topic(settings).map_err(invalid)
+    }
+
+    pub(super) fn adopt_default_minimum(&mut self) {
+        let image = self.image.clone();
+        let inherits =
+            |id| image.topic(id).is_some_and(|topic| !topic.settings.contains_key(MIN_INSYNC_REPLICAS));
+        self.revise_where(
+            |id, partition| partition.replicas.len() > 1 && inherits(id.topic),
+            |draft| draft.adopt_minimum(),
+        );
+    }
+
+    fn find_resource(&self, kind: i8, name: &str) -> Result<(Resource, SettingMap), Refusal> {
+        match kind {
+            TOPIC => {
+                let topic = self.image.topic_named(name).ok_or_else(unknown_topic)?;
+                Ok((Resource::Topic(topic.id), SettingMap::clone(&topic.settings)))
+            }
+            BROKER => {
+                let registered =
+                    || name.parse().ok().map(NodeId).filter(|id| self.image.broker(*id).is_some());
+                let id = if name.is_empty() { Some(NodeId::NONE) } else { registered() };
+                let unknown =
+                    || Refusal::new(ErrorCode::INVALID_REQUEST, format!("No broker has the id {name:?}."));
+                let id = id.ok_or_else(unknown)?;
+                Ok((Resource::Node(id), self.image.broker_settings(id).clone()))
+            }
+            _ => Err(Refusal::new(
+                ErrorCode::INVALID_REQUEST,
+                "Only topics and brokers have settings to change.",
+            )),
+        }
+    }
+
+    fn replace_settings(
+        &mut self,
+        resource: Resource,
+        settings: SettingMap,
+        validate_only: bool,
+    ) -> Result<(), Refusal> {
+        match resource {
+            Resource::Topic(_) => self.check_topic_settings(&settings)?,
+            Resource::Node(id) if id != NodeId::NONE && settings.contains_key(MIN_INSYNC_REPLICAS) => {
+                return Err(invalid(
+                    "min.insync.replicas can be set for a topic or the cluster, not for one broker.",
+                ));
+            }
+            Resource::Node(_) => {
+                check_size(&settings).and_then(|()| validate_broker(&settings).map_err(invalid))?
+            }
+        }
+        if validate_only {
+            return Ok(());
+        }
+        match resource {
+            Resource::Topic(id) => self.set_topic_settings(id, settings),
+            Resource::Node(id) => self.set_node_settings(id, settings),
+        }
+        Ok(())
+    }
+
+    fn set_topic_settings(&mut self, id: TopicId, settings: SettingMap) {
+        let Some(topic) = self.image.topic(id).filter(|topic| *topic.settings != settings).cloned() else {
+            return;
+        };
+        let new_minimum = topic.settings.get(MIN_INSYNC_REPLICAS) != settings.get(MIN_INSYNC_REPLICAS);
+        self.emit(Record::TopicSettings(TopicSettingsRecord { id, settings }));
+        for (index, _) in topic.partitions() {
+            // Even with the old minimum, an unclean election may now be allowed.
+            self.revise(PartitionId { topic: id, index }, |draft| {
+                if new_minimum {
+                    draft.adopt_minimum();
+                }
+            });
+        }
+    }
+
+    fn set_node_settings(&mut self, id: NodeId, settings: SettingMap) {
+        if *self.image.broker_settings(id) == settings {
+            return;
+        }
+        let minimum = self.image.default_min_isr();
+        self.emit(Record::NodeSettings(NodeSettingsRecord { id, settings }));
+        if self.image.default_min_isr() != minimum {
+            self.adopt_default_minimum();
+        }
+        self.revise_where(|_, partition| partition.leader.is_none(), |_| {});
+    }
+}
+
+pub(super) fn setting_map<'a>(
+    pairs: impl Iterator<Item = (&'a String, &'a Option<String>)>,
+) -> Result<SettingMap, Refusal> {
+    pairs.map(|(name, value)| Ok((name.clone(), value.clone().ok_or_else(|| null_value(name))?))).collect()
+}
+
+fn apply_change(
+    settings: &mut SettingMap,
+    change: &ConfigChange,
+    described: &[Described],
+) -> Result<(), Refusal> {
+    let ConfigChange { name, config_operation: operation, value } = change;
+    if *operation == DELETE {
+        settings.remove(name);
+        return Ok(());
+    }
+    let value = value.as_ref().ok_or_else(|| null_value(name))?;
+    let value = match *operation {
+        SET => value.clone(),
+        APPEND | SUBTRACT => {
+            let list = described
+                .iter()
+                .find(|setting| setting.name == name && setting.value_type == ValueType::List);
+            let list = list.ok_or_else(|| {
+                invalid(format!("{name:?} is not a list, so it can only be set or deleted."))
+            })?;
+            let mut all = items(settings.get(name).or(list.value.as_ref()).map_or("", String::as_str));
+            for item in items(value) {
+                match (*operation, all.contains(&item)) {
+                    (APPEND, false) => all.push(item),
+                    (SUBTRACT, true) => all.retain(|other| *other != item),
+                    _ => {}
+                }
+            }
+            all.join(",")
+        }
+        _ => {
+            return Err(Refusal::new(
+                ErrorCode::INVALID_REQUEST,
+                format!("{operation} is not a known operation."),
+            ));
+        }
+    };
+    settings.insert(name.clone(), value);
+    Ok(())
+}
+
+fn items(list: &str) -> Vec<&str> {
+    list.split(',').map(str::trim).filter(|item| !item.is_empty()).collect()
+}
+
+fn check_size(settings: &SettingMap) -> Result<(), Refusal> {
+    if settings.iter().map(|(name, value)| name.len() + value.len()).sum::<usize>() <= MAX_SETTINGS_BYTES {
+        return Ok(());
+    }
+    Err(invalid(format!("The settings of one topic or broker take at most {MAX_SETTINGS_BYTES} bytes.")))
+}
+
+fn null_value(name: &str) -> Refusal {
+    invalid(format!("The setting {name:?} has no value."))
+}
+
+fn invalid(reason: impl std::fmt::Display) -> Refusal {
+    Refusal::new(ErrorCode::INVALID_CONFIG, reason)
+}

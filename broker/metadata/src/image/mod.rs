@@ -1,0 +1,236 @@
+//! The cluster's metadata at one point of its log.
+
+mod apply;
+mod changes;
+mod health;
+mod snapshot;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use imbl::{OrdMap, OrdSet, Vector};
+use klamm_protocol::{
+    BrokerEpoch, ClusterId, LeaderEpoch, MetadataOffset, NodeId, PartitionEpoch, PartitionId, PartitionIndex,
+    ProducerId, TopicId,
+};
+
+pub use changes::Changes;
+pub use health::{Health, PartitionCount};
+
+use crate::record::Registration;
+
+/// Settings under Kafka's names, as they were typed.
+pub type SettingMap = BTreeMap<String, String>;
+
+pub(crate) const MIN_INSYNC_REPLICAS: &str = "min.insync.replicas";
+
+/// A clone shares nearly everything with its original, so it takes constant time.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Image {
+    offset: MetadataOffset,
+    cluster_id: ClusterId,
+    version: i16,
+    brokers: OrdMap<NodeId, Arc<Broker>>,
+    topics: OrdMap<TopicId, Arc<Topic>>,
+    /// Cluster-wide settings are kept under `NodeId::NONE`.
+    node_settings: OrdMap<NodeId, Arc<SettingMap>>,
+    next_producer_id: ProducerId,
+    /// The latest deleted topics, oldest first.
+    tombstones: Vector<TopicId>,
+
+    // The rest is derived from the fields above.
+    tombstone_set: OrdSet<TopicId>,
+    names: OrdMap<Arc<str>, TopicId>,
+    /// Topics with a dot in their name, by that name with underscores for dots.
+    dotted_names: OrdMap<String, TopicId>,
+    loads: OrdMap<NodeId, Load>,
+    partition_count: usize,
+    default_min_isr: usize,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Broker {
+    pub registration: Registration,
+    pub epoch: BrokerEpoch,
+    /// A fenced broker is hidden from clients, leads nothing and is in no ISR.
+    pub fenced: bool,
+    pub shutting_down: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Topic {
+    pub id: TopicId,
+    pub name: Arc<str>,
+    /// Only what is set on the topic itself.
+    pub settings: Arc<SettingMap>,
+    partitions: Vector<Arc<Partition>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Partition {
+    /// In assignment order: the first is the preferred leader.
+    pub replicas: Vec<NodeId>,
+    pub isr: Vec<NodeId>,
+    /// Eligible leader replicas: out of the ISR, yet known to hold everything below the high watermark.
+    pub elr: Vec<NodeId>,
+    /// Replicas that would be eligible had they not stopped uncleanly.
+    pub last_known_elr: Vec<NodeId>,
+    /// Replicas that came back with another disk, and have not been in sync since.
+    pub wiped: Vec<NodeId>,
+    pub leader: Option<NodeId>,
+    pub leader_epoch: LeaderEpoch,
+    pub partition_epoch: PartitionEpoch,
+}
+
+/// What a broker has been assigned.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Load {
+    pub replicas: usize,
+    pub preferred_leaders: usize,
+}
+
+impl Image {
+    /// How many records this image holds the effect of.
+    pub fn offset(&self) -> MetadataOffset {
+        self.offset
+    }
+
+    /// `ClusterId::ZERO` until the first record.
+    pub fn cluster_id(&self) -> ClusterId {
+        self.cluster_id
+    }
+
+    pub fn broker(&self, id: NodeId) -> Option<&Broker> {
+        self.brokers.get(&id).map(|broker| &**broker)
+    }
+
+    /// Every registered broker, fenced ones too, by id.
+    pub fn brokers(&self) -> impl Iterator<Item = &Broker> {
+        self.brokers.values().map(|broker| &**broker)
+    }
+
+    /// Whether this broker may lead a partition or join an ISR.
+    pub fn is_active(&self, id: NodeId) -> bool {
+        self.broker(id).is_some_and(Broker::is_active)
+    }
+
+    pub fn topic(&self, id: TopicId) -> Option<&Arc<Topic>> {
+        self.topics.get(&id)
+    }
+
+    pub fn topic_named(&self, name: &str) -> Option<&Arc<Topic>> {
+        self.topic(*self.names.get(name)?)
+    }
+
+    /// Every topic, by name.
+    pub fn topics(&self) -> impl Iterator<Item = &Arc<Topic>> {
+        self.names.values().filter_map(|id| self.topic(*id))
+    }
+
+    pub fn topic_count(&self) -> usize {
+        self.topics.len()
+    }
+
+    pub fn partition(&self, id: PartitionId) -> Option<&Partition> {
+        self.topic(id.topic)?.partition(id.index)
+    }
+
+    pub fn partitions(&self) -> impl Iterator<Item = (PartitionId, &Partition)> {
+        self.topics.values().flat_map(|topic| {
+            topic.partitions().map(|(index, partition)| (PartitionId { topic: topic.id, index }, partition))
+        })
+    }
+
+    pub fn partition_count(&self) -> usize {
+        self.partition_count
+    }
+
+    /// Whether a committed record deleted this topic. Nothing else allows a broker to delete a log.
+    pub fn was_deleted(&self, id: TopicId) -> bool {
+        self.tombstone_set.contains(&id)
+    }
+
+    /// Dynamic settings for every broker.
+    pub fn cluster_settings(&self) -> &SettingMap {
+        self.broker_settings(NodeId::NONE)
+    }
+
+    /// Dynamic settings for one broker.
+    pub fn broker_settings(&self, id: NodeId) -> &SettingMap {
+        static EMPTY: SettingMap = SettingMap::new();
+        self.node_settings.get(&id).map_or(&EMPTY, |settings| settings)
+    }
+
+    /// The smallest ISR with which this partition's high watermark may move.
+    ///
+    /// Eligible leader replicas are safe only if the leader and the controller agree on this number,
+    /// so it comes from the image alone: the topic's setting, else the cluster's, else the highest
+    /// that any broker registered with. It is never more than the number of replicas.
+    pub fn min_isr(&self, topic: &Topic, partition: &Partition) -> usize {
+        min_isr_in(&topic.settings).unwrap_or(self.default_min_isr).min(partition.replicas.len()).max(1)
+    }
+
+    pub(crate) fn next_producer_id(&self) -> ProducerId {
+        self.next_producer_id
+    }
+
+    pub(crate) fn version(&self) -> i16 {
+        self.version
+    }
+
+    pub(crate) fn default_min_isr(&self) -> usize {
+        self.default_min_isr
+    }
+
+    pub(crate) fn load(&self, id: NodeId) -> Load {
+        self.loads.get(&id).copied().unwrap_or_default()
+    }
+
+    /// The topic whose name equals this one when dots and underscores count as the same.
+    pub(crate) fn topic_colliding_with(&self, name: &str) -> Option<&Arc<Topic>> {
+        let undotted = name.replace('.', "_");
+        self.topic_named(&undotted).or_else(|| self.topic(*self.dotted_names.get(&undotted)?))
+    }
+}
+
+fn min_isr_in(settings: &SettingMap) -> Option<usize> {
+    settings.get(MIN_INSYNC_REPLICAS)?.trim().parse().ok()
+}
+
+impl Broker {
+    pub fn id(&self) -> NodeId {
+        self.registration.id
+    }
+
+    pub fn rack(&self) -> Option<&str> {
+        self.registration.rack.as_deref()
+    }
+
+    pub fn endpoint(&self, listener: &str) -> Option<&crate::Endpoint> {
+        self.registration.endpoints.iter().find(|endpoint| endpoint.listener == listener)
+    }
+
+    /// Neither fenced nor shutting down.
+    pub fn is_active(&self) -> bool {
+        !self.fenced && !self.shutting_down
+    }
+}
+
+impl Topic {
+    pub fn partition(&self, index: PartitionIndex) -> Option<&Partition> {
+        self.partitions.get(usize::try_from(index.0).ok()?).map(|partition| &**partition)
+    }
+
+    pub fn partitions(&self) -> impl Iterator<Item = (PartitionIndex, &Partition)> {
+        (0..).map(PartitionIndex).zip(self.partitions.iter().map(|partition| &**partition))
+    }
+
+    pub fn partition_count(&self) -> usize {
+        self.partitions.len()
+    }
+
+    /// The first partition's number of replicas.
+    pub fn replication_factor(&self) -> usize {
+        self.partitions.front().map_or(0, |partition| partition.replicas.len())
+    }
+}

@@ -1,0 +1,41 @@
+//! A snapshot is the shortest run of records that builds an image.
+
+use bytes::Bytes;
+
+use super::{Changes, Image};
+use crate::record::{ClusterRecord, NodeSettingsRecord, TopicRecord, encode_records};
+use crate::{Batch, MetadataError, Record, SettingMap};
+
+impl Image {
+    pub fn snapshot(&self) -> Result<Bytes, MetadataError> {
+        let cluster = ClusterRecord { id: self.cluster_id, metadata_version: self.version };
+        let cluster = self.cluster_id.known().map(|_| Record::Cluster(cluster));
+        let settings = self.node_settings.iter().map(|(id, settings)| {
+            Record::NodeSettings(NodeSettingsRecord { id: *id, settings: SettingMap::clone(settings) })
+        });
+        let topics = self.topics.values().map(|topic| {
+            Record::Topic(TopicRecord {
+                id: topic.id,
+                name: topic.name.to_string(),
+                settings: SettingMap::clone(&topic.settings),
+                partitions: topic.partitions().map(|(_, partition)| partition.clone().into()).collect(),
+            })
+        });
+        let mut records = (cluster.into_iter())
+            .chain([Record::NextProducerId(self.next_producer_id)])
+            .chain(self.brokers().map(|broker| broker.clone().into()))
+            .chain(settings)
+            .chain(self.tombstones.iter().copied().map(Record::DeleteTopic))
+            .chain(topics);
+        encode_records(self.offset, &mut records, usize::MAX)
+    }
+
+    pub fn from_snapshot(bytes: &[u8]) -> Result<Image, MetadataError> {
+        let Batch { after: offset, records } = Batch::decode(bytes)?;
+        let mut image = Image::default();
+        for record in records {
+            image.apply_record(record, &mut Changes::default())?;
+        }
+        Ok(Image { offset, ..image })
+    }
+}
