@@ -1,0 +1,122 @@
+//! Admin requests that brokers pass on in Kafka's wire format.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use klamm_metadata::Command;
+use klamm_protocol::messages::alter_configs::AlterConfigsRequest;
+use klamm_protocol::messages::create_partitions::CreatePartitionsRequest;
+use klamm_protocol::messages::create_topics::CreateTopicsRequest;
+use klamm_protocol::messages::delete_topics::DeleteTopicsRequest;
+use klamm_protocol::messages::describe_quorum::{
+    self, DescribeQuorumRequest, DescribeQuorumResponse, PartitionResponse, ReplicaState, TopicResponse,
+};
+use klamm_protocol::messages::elect_leaders::ElectLeadersRequest;
+use klamm_protocol::messages::incremental_alter_configs::IncrementalAlterConfigsRequest;
+use klamm_protocol::messages::unregister_broker::UnregisterBrokerRequest;
+use klamm_protocol::{
+    ApiKey, ErrorCode, LeaderEpoch, MetadataOffset, PartitionIndex, Request, Timestamp, Wire, from_bytes,
+    to_bytes,
+};
+use klamm_quorum::Member;
+use klamm_rpc::controller::ForwardRequest;
+use tonic::Status;
+
+use super::{Active, Node};
+
+/// Kafka's name for the Raft log.
+const METADATA_TOPIC: &str = "__cluster_metadata";
+
+pub(super) async fn answer(node: &Node, forwarded: ForwardRequest) -> Result<Bytes, Status> {
+    let active = node.active()?;
+    match i16::try_from(forwarded.api_key).map(ApiKey) {
+        Ok(ApiKey::CREATE_TOPICS) => decide::<CreateTopicsRequest>(&active, forwarded).await,
+        Ok(ApiKey::CREATE_PARTITIONS) => decide::<CreatePartitionsRequest>(&active, forwarded).await,
+        Ok(ApiKey::DELETE_TOPICS) => decide::<DeleteTopicsRequest>(&active, forwarded).await,
+        Ok(ApiKey::ALTER_CONFIGS) => decide::<AlterConfigsRequest>(&active, forwarded).await,
+        Ok(ApiKey::INCREMENTAL_ALTER_CONFIGS) => {
+            decide::<IncrementalAlterConfigsRequest>(&active, forwarded).await
+        }
+        Ok(ApiKey::ELECT_LEADERS) => decide::<ElectLeadersRequest>(&active, forwarded).await,
+        Ok(ApiKey::UNREGISTER_BROKER) => decide::<UnregisterBrokerRequest>(&active, forwarded).await,
+        Ok(ApiKey::DESCRIBE_QUORUM) => {
+            let (request, version) = decode(&forwarded)?;
+            encode(&describe_quorum(node, &request), version)
+        }
+        _ => Err(Status::unimplemented(format!("the controller does not serve API {}", forwarded.api_key))),
+    }
+}
+
+async fn decide<R>(active: &Active, forwarded: ForwardRequest) -> Result<Bytes, Status>
+where
+    R: Request + Command<Reply = <R as Request>::Response>,
+{
+    let (request, version) = decode::<R>(&forwarded)?;
+    // The change is made either way, so the answer must leave in time to say so.
+    let patience = Duration::from_millis(forwarded.timeout_ms.into()) * 3 / 4;
+    encode(&active.publish(request, patience).await?, version)
+}
+
+fn decode<R: Request>(forwarded: &ForwardRequest) -> Result<(R, i16), Status> {
+    let version = i16::try_from(forwarded.api_version).ok().filter(|version| R::VERSIONS.contains(version));
+    let version = version.ok_or_else(|| {
+        Status::unimplemented(format!(
+            "the controller does not serve {} version {}",
+            R::NAME,
+            forwarded.api_version
+        ))
+    })?;
+    let request =
+        from_bytes(&forwarded.body, version).map_err(|error| Status::invalid_argument(error.to_string()))?;
+    Ok((request, version))
+}
+
+fn encode(response: &impl Wire, version: i16) -> Result<Bytes, Status> {
+    to_bytes(response, version).map_err(|error| Status::invalid_argument(error.to_string()))
+}
+
+fn describe_quorum(node: &Node, request: &DescribeQuorumRequest) -> DescribeQuorumResponse {
+    let asks_for_the_log = matches!(&request.topics[..], [topic]
+        if topic.topic_name == METADATA_TOPIC
+            && topic.partitions.iter().map(|it| it.partition_index).eq([PartitionIndex(0)]));
+    if !asks_for_the_log {
+        return DescribeQuorumResponse {
+            error_code: ErrorCode::UNKNOWN_TOPIC_OR_PARTITION,
+            error_message: Some(format!("Only partition 0 of {METADATA_TOPIC} has a quorum.")),
+            ..Default::default()
+        };
+    }
+    let status = node.quorum.status().borrow().clone();
+    let end = |last: Option<MetadataOffset>| last.map_or(MetadataOffset::NONE, MetadataOffset::next);
+    let state = |member: &Member| {
+        let heard =
+            if member.node_id == node.id() { Some(node.host.clock.wall()) } else { member.last_heard };
+        ReplicaState {
+            replica_id: member.node_id,
+            replica_directory_id: member.disk_id,
+            log_end_offset: end(member.matched),
+            last_fetch_timestamp: heard.unwrap_or(Timestamp::NONE),
+            last_caught_up_timestamp: heard
+                .filter(|_| member.matched >= status.committed)
+                .unwrap_or(Timestamp::NONE),
+        }
+    };
+    let partition = PartitionResponse {
+        leader_id: node.id(),
+        leader_epoch: LeaderEpoch(i32::try_from(status.term.0).unwrap_or(i32::MAX)),
+        high_watermark: end(status.committed),
+        current_voters: status.voters.iter().map(state).collect(),
+        observers: status.learners.iter().map(state).collect(),
+        ..Default::default()
+    };
+    let nodes = status.voters.iter().map(|Member { node_id, address, .. }| {
+        let name = node.config.listener_name.clone();
+        let listener = describe_quorum::Listener { name, host: address.host.clone(), port: address.port };
+        describe_quorum::Node { node_id: *node_id, listeners: vec![listener] }
+    });
+    DescribeQuorumResponse {
+        topics: vec![TopicResponse { topic_name: METADATA_TOPIC.to_owned(), partitions: vec![partition] }],
+        nodes: nodes.collect(),
+        ..Default::default()
+    }
+}

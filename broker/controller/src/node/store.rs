@@ -1,0 +1,80 @@
+//! The committed metadata on a controller node: Raft's state machine, and the source of what brokers are sent.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use klamm_metadata::{Batch, Changes, Image};
+use klamm_protocol::MetadataOffset;
+use klamm_quorum::{MachineError, StateMachine};
+use tokio::sync::watch;
+
+/// A broker that is further behind than either of these gets a snapshot.
+const RECENT_BYTES: usize = 4 << 20;
+const RECENT_BATCHES: usize = 4096;
+
+#[derive(Default)]
+pub(super) struct Committed {
+    pub image: Arc<Image>,
+    /// The latest batches in order. The last leads to `image`.
+    recent: VecDeque<RecentBatch>,
+    recent_bytes: usize,
+}
+
+struct RecentBatch {
+    after: MetadataOffset,
+    end: MetadataOffset,
+    bytes: Bytes,
+}
+
+/// What takes a broker further.
+pub(super) enum Next {
+    /// A batch, and the offset that it leads to.
+    Batch(Bytes, MetadataOffset),
+    Snapshot(Arc<Image>),
+}
+
+impl Committed {
+    pub fn next_after(&self, offset: MetadataOffset) -> Next {
+        let position = self.recent.binary_search_by_key(&offset, |batch| batch.after).ok();
+        // A broker's first image must hold its own registration, and only the latest is sure to.
+        match position.and_then(|position| self.recent.get(position)).filter(|_| offset.0 > 0) {
+            Some(batch) => Next::Batch(batch.bytes.clone(), batch.end),
+            None => Next::Snapshot(Arc::clone(&self.image)),
+        }
+    }
+
+    fn advance(&mut self, image: Image, bytes: Bytes) {
+        self.recent_bytes += bytes.len();
+        self.recent.push_back(RecentBatch { after: self.image.offset(), end: image.offset(), bytes });
+        self.image = Arc::new(image);
+        while (self.recent_bytes > RECENT_BYTES || self.recent.len() > RECENT_BATCHES)
+            && let Some(oldest) = self.recent.pop_front()
+        {
+            self.recent_bytes -= oldest.bytes.len();
+        }
+    }
+}
+
+pub(super) struct Store(pub watch::Sender<Committed>);
+
+impl StateMachine for Store {
+    fn apply(&mut self, _: MetadataOffset, entry: Option<Bytes>) -> Result<(), MachineError> {
+        let Some(entry) = entry else { return Ok(()) };
+        let mut image = Image::clone(&self.0.borrow().image);
+        image.apply(Batch::decode(&entry)?, &mut Changes::default())?;
+        // A copy, since the entry may be a view of a far larger buffer.
+        self.0.send_modify(|committed| committed.advance(image, Bytes::copy_from_slice(&entry)));
+        Ok(())
+    }
+
+    fn snapshot(&self) -> Result<Bytes, MachineError> {
+        Ok(self.0.borrow().image.snapshot()?)
+    }
+
+    fn restore(&mut self, _: MetadataOffset, snapshot: Bytes) -> Result<(), MachineError> {
+        let image = Arc::new(Image::from_snapshot(&snapshot)?);
+        self.0.send_replace(Committed { image, ..Committed::default() });
+        Ok(())
+    }
+}
