@@ -1,0 +1,160 @@
+//! Forms a cluster from blank voters.
+//!
+//! Only the voter with the lowest id founds one, so there is no race. It must hear from every voter
+//! that it is blank, since a silent one may hold the cluster that the others have lost. Founding is
+//! one write, of the cluster id with the first entry, so a crash leaves all or nothing. From then on
+//! it is plain Raft: the others vote as the members that the entry names, and join on receiving it.
+
+use std::collections::BTreeMap;
+
+use futures::future::join_all;
+use klamm_protocol::{ClusterId, NodeId};
+use klamm_rpc::Address;
+
+use crate::node::Node;
+use crate::peers::Identity;
+use crate::retry::Retry;
+use crate::types::MemberId;
+
+#[derive(Debug, PartialEq)]
+struct Founding {
+    members: BTreeMap<MemberId, Address>,
+    cluster_id: Option<ClusterId>,
+}
+
+/// Returns when this node belongs to a cluster, or is not to form one.
+pub async fn run(node: &Node) {
+    let me = node.store.member();
+    let mut retry = Retry::new(node.host.clock.now());
+    while node.store.cluster_id().is_none() {
+        if let Some(voters) = node.peers.voters() {
+            if !voters.contains_key(&me.node) {
+                return;
+            }
+            let others = voters.iter().filter(|(id, _)| **id != me.node);
+            let answers = join_all(others.map(|(id, address)| async move {
+                (*id, node.peers.probe(address).await.map_err(|status| status.message().to_owned()))
+            }));
+            let obstacles = match assess(me, &voters, node.config.cluster_id, answers.await) {
+                Ok(founding) => return found(node, founding).await,
+                Err(obstacles) => obstacles.join("; "),
+            };
+            if node.store.cluster_id().is_none()
+                && let Some(reason) = retry.news(obstacles, node.host.clock.now())
+            {
+                tracing::warn!(reason, "Waiting to form or join the cluster");
+            }
+        }
+        tokio::time::sleep(retry.pause()).await;
+    }
+}
+
+async fn found(node: &Node, founding: Founding) {
+    let cluster_id =
+        founding.cluster_id.unwrap_or_else(|| ClusterId::from_random(node.host.random.id_bytes()));
+    if node.store.cluster_id().is_none() && node.store.join(cluster_id) {
+        match node.raft.initialize(founding.members).await {
+            Ok(()) => tracing::info!(%cluster_id, "Formed a new cluster"),
+            Err(error) => tracing::error!(%error, "Cannot form a cluster"),
+        }
+    }
+}
+
+/// What to found, or what stands in the way.
+fn assess(
+    me: MemberId,
+    voters: &BTreeMap<NodeId, Address>,
+    cluster_id: Option<ClusterId>,
+    answers: Vec<(NodeId, Result<Identity, String>)>,
+) -> Result<Founding, Vec<String>> {
+    let mut founding = Founding { members: BTreeMap::from([(me, voters[&me.node].clone())]), cluster_id };
+    let mut obstacles = Vec::new();
+    for (id, answer) in answers {
+        let address = &voters[&id];
+        let blank = answer.map_err(|cause| format!("does not answer ({cause})")).and_then(|identity| {
+            check_blank(voters, id, founding.cluster_id, &identity)?;
+            Ok(identity)
+        });
+        match blank {
+            Ok(identity) => {
+                founding.members.insert(identity.member, address.clone());
+                founding.cluster_id = founding.cluster_id.or(identity.configured_cluster_id);
+            }
+            Err(obstacle) => obstacles.push(format!("node {id} at {address} {obstacle}")),
+        }
+    }
+    match voters.keys().next() {
+        _ if !obstacles.is_empty() => Err(obstacles),
+        Some(founder) if *founder != me.node => Err(vec![format!("node {founder} has yet to form it")]),
+        _ => Ok(founding),
+    }
+}
+
+fn check_blank(
+    voters: &BTreeMap<NodeId, Address>,
+    id: NodeId,
+    cluster_id: Option<ClusterId>,
+    identity: &Identity,
+) -> Result<(), String> {
+    if identity.member.node != id {
+        return Err(format!("says that it is node {}", identity.member.node));
+    }
+    identity.check_cluster(cluster_id)?;
+    if let Some(theirs) = identity.cluster_id {
+        return Err(format!("is in cluster {theirs}, whose leader has yet to take this node in"));
+    }
+    if identity.configured_voters.is_empty() {
+        return Err("has yet to reach every voter".to_owned());
+    }
+    if !identity.configured_voters.iter().eq(voters.keys()) {
+        let theirs: Vec<i32> = identity.configured_voters.iter().map(|id| id.0).collect();
+        return Err(format!("is configured with other voters: {theirs:?}"));
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const OURS: ClusterId = ClusterId([1; 16]);
+    const THEIRS: ClusterId = ClusterId([2; 16]);
+
+    fn voters() -> BTreeMap<NodeId, Address> {
+        (1..=2).map(|id| (NodeId(id), Address::new(format!("n{id}"), 9))).collect()
+    }
+
+    fn blank(node: u64) -> Identity {
+        let configured_voters = vec![NodeId(1), NodeId(2)];
+        Identity { member: node.into(), cluster_id: None, configured_cluster_id: None, configured_voters }
+    }
+
+    #[test]
+    fn the_lowest_voter_founds_with_the_cluster_id_that_any_voter_demands() {
+        let demanding = Identity { configured_cluster_id: Some(THEIRS), ..blank(2) };
+        let founding = assess(1.into(), &voters(), None, vec![(NodeId(2), Ok(demanding))]).unwrap();
+        assert_eq!(founding.cluster_id, Some(THEIRS));
+        assert_eq!(founding.members.into_keys().collect::<Vec<_>>(), [1.into(), 2.into()]);
+
+        let waiting = assess(2.into(), &voters(), None, vec![(NodeId(1), Ok(blank(1)))]);
+        assert_eq!(waiting, Err(vec!["node 1 has yet to form it".to_owned()]));
+    }
+
+    #[test]
+    fn anything_but_a_blank_voter_of_the_same_mind_is_waited_for_by_name() {
+        for (answer, reason) in [
+            (Err("refused".to_owned()), "does not answer (refused)"),
+            (Ok(blank(3)), "says that it is node 3"),
+            (Ok(Identity { cluster_id: Some(OURS), ..blank(2) }), "is in cluster"),
+            (Ok(Identity { cluster_id: Some(THEIRS), ..blank(2) }), "has cluster id"),
+            (Ok(Identity { configured_cluster_id: Some(THEIRS), ..blank(2) }), "has cluster id"),
+            (
+                Ok(Identity { configured_voters: vec![NodeId(2)], ..blank(2) }),
+                "is configured with other voters",
+            ),
+        ] {
+            let obstacles = assess(1.into(), &voters(), Some(OURS), vec![(NodeId(2), answer)]).unwrap_err();
+            assert!(obstacles[0].starts_with(&format!("node 2 at n2:9 {reason}")), "{obstacles:?}");
+        }
+    }
+}

@@ -1,0 +1,311 @@
+//! Calls to the other members.
+
+use std::collections::BTreeMap;
+use std::error::Error;
+use std::io;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use klamm_host::Host;
+use klamm_host::net::Network;
+use klamm_protocol::{ClusterId, NodeId};
+use klamm_rpc::raft::append_response::Outcome;
+use klamm_rpc::raft::raft_client::RaftClient;
+use klamm_rpc::{Address, raft as proto};
+use openraft::errors::{RPCError, ReplicationClosed, StreamingError, Unreachable};
+use openraft::network::RPCOption;
+use openraft::raft::{
+    AppendEntriesRequest, AppendEntriesResponse, SnapshotResponse, TransferLeaderRequest,
+    TransferLeaderResponse, VoteRequest, VoteResponse,
+};
+use openraft::{RaftNetworkFactory, RaftNetworkV2};
+use parking_lot::Mutex;
+use tonic::transport::Channel;
+use tonic::{Code, Response, Status};
+
+use crate::QuorumConfig;
+use crate::store::Store;
+use crate::types::{MemberId, Snapshot, Types, Vote};
+use crate::wire::{self, Malformed, Wire};
+
+const SNAPSHOT_CHUNK_BYTES: usize = 1 << 20;
+const PROBE_TIMEOUT: Duration = Duration::from_secs(3);
+/// For a peer that lives but is stuck. The channel notices a dead one sooner.
+const CALL_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// A node's answer to who it is.
+#[derive(Clone, Debug)]
+pub struct Identity {
+    pub member: MemberId,
+    pub cluster_id: Option<ClusterId>,
+    pub configured_cluster_id: Option<ClusterId>,
+    pub configured_voters: Vec<NodeId>,
+}
+
+impl Identity {
+    /// Fails if the node is in, or is configured for, another cluster than `ours`.
+    pub fn check_cluster(&self, ours: Option<ClusterId>) -> Result<(), String> {
+        match ours.zip(self.cluster_id.or(self.configured_cluster_id)) {
+            Some((ours, theirs)) if ours != theirs => Err(format!("has cluster id {theirs}, not {ours}")),
+            _ => Ok(()),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Peers(Arc<Shared>);
+
+struct Shared {
+    network: Arc<dyn Network>,
+    store: Store,
+    /// The configured voters whose node ids are known so far.
+    voters: Mutex<BTreeMap<NodeId, Address>>,
+    voter_count: usize,
+    channels: Mutex<BTreeMap<Address, Channel>>,
+    /// The failure that was last logged for each member that is failing.
+    troubles: Mutex<BTreeMap<MemberId, Code>>,
+}
+
+impl Peers {
+    pub fn new(config: &QuorumConfig, host: &Host, store: Store) -> Peers {
+        Peers(Arc::new(Shared {
+            network: Arc::clone(&host.network),
+            store,
+            voters: Mutex::new(config.voters.clone()),
+            voter_count: config.voters.len() + config.unnamed_voters.len(),
+            channels: Mutex::default(),
+            troubles: Mutex::default(),
+        }))
+    }
+
+    /// The configured voters, once all their node ids are known.
+    pub fn voters(&self) -> Option<BTreeMap<NodeId, Address>> {
+        Some(self.0.voters.lock().clone()).filter(|voters| voters.len() == self.0.voter_count)
+    }
+
+    /// Gives `false` if another address has that id.
+    pub fn name_voter(&self, id: NodeId, address: &Address) -> bool {
+        self.0.voters.lock().entry(id).or_insert_with(|| address.clone()) == address
+    }
+
+    pub fn address(&self, member: MemberId, stored: Option<&Address>) -> Option<Address> {
+        self.0.voters.lock().get(&member.node).or(stored).cloned()
+    }
+
+    pub fn peer(&self, member: MemberId, stored: &Address) -> Peer {
+        Peer { peers: self.clone(), member, stored: stored.clone(), sends_heartbeats: false }
+    }
+
+    pub async fn probe(&self, address: &Address) -> Result<Identity, Status> {
+        let answer = within(PROBE_TIMEOUT, self.client(address).probe(proto::ProbeRequest {})).await?;
+        Ok(Identity {
+            member: wire::required(answer.member)?,
+            cluster_id: Wire::from_message(answer.cluster_id)?,
+            configured_cluster_id: Wire::from_message(answer.configured_cluster_id)?,
+            configured_voters: answer.configured_voters.into_iter().map(NodeId).collect(),
+        })
+    }
+
+    fn client(&self, address: &Address) -> RaftClient<Channel> {
+        let mut channels = self.0.channels.lock();
+        let open = || klamm_rpc::channel(&self.0.network, address);
+        RaftClient::new(channels.entry(address.clone()).or_insert_with(open).clone())
+    }
+}
+
+impl RaftNetworkFactory<Types> for Peers {
+    type Network = Peer;
+
+    async fn new_client(&mut self, member: MemberId, stored: &Address) -> Peer {
+        self.peer(member, stored)
+    }
+
+    async fn new_heartbeat_client(&mut self, member: MemberId, stored: &Address) -> Peer {
+        Peer { sends_heartbeats: true, ..self.peer(member, stored) }
+    }
+}
+
+pub struct Peer {
+    peers: Peers,
+    member: MemberId,
+    stored: Address,
+    sends_heartbeats: bool,
+}
+
+impl Peer {
+    /// Resolves when this peer has died or no longer leads `term`. An error says nothing about it.
+    pub async fn until_gone(self, term: u64) -> Result<(), Status> {
+        let request = proto::WatchLeaderRequest { envelope: self.envelope(), term };
+        match within(CALL_TIMEOUT, self.client().watch_leader(request)).await {
+            Ok(mut silence) => {
+                // The end of the stream and a broken connection mean the same.
+                let _ = silence.message().await;
+                Ok(())
+            }
+            Err(status) if status.code() == Code::FailedPrecondition || is_refused(&status) => Ok(()),
+            Err(status) => Err(status),
+        }
+    }
+
+    fn client(&self) -> RaftClient<Channel> {
+        self.peers.client(self.peers.address(self.member, None).as_ref().unwrap_or(&self.stored))
+    }
+
+    fn envelope(&self) -> Option<proto::Envelope> {
+        let cluster_id = self.peers.0.store.cluster_id().to_message();
+        Some(proto::Envelope { cluster_id, to: Some(self.member.to_message()) })
+    }
+
+    /// Logs a failure when it begins, not at each retry.
+    fn noted<T>(&self, result: Result<T, Status>) -> Result<T, Unreachable<Types>> {
+        let node = self.member.node;
+        let mut troubles = self.peers.0.troubles.lock();
+        match &result {
+            Ok(_) if troubles.remove(&self.member).is_some() => {
+                tracing::info!(%node, "A member of the metadata quorum answers again");
+            }
+            // The peer is well, and has declined.
+            Err(status) if status.code() == Code::Aborted => {}
+            Err(status) if troubles.insert(self.member, status.code()) != Some(status.code()) => {
+                tracing::warn!(%node, cause = status.message(), "Cannot reach a member of the metadata quorum");
+            }
+            _ => {}
+        }
+        result.map_err(|status| Unreachable::from_string(status.message()))
+    }
+
+    async fn append(
+        &self,
+        request: AppendEntriesRequest<Types>,
+    ) -> Result<AppendEntriesResponse<Types>, Status> {
+        let (envelope, heartbeat) = (self.envelope(), self.sends_heartbeats);
+        let message = proto::AppendRequest { envelope, heartbeat, ..request.to_message() };
+        match within(CALL_TIMEOUT, self.client().append(message)).await?.outcome {
+            Some(Outcome::Accepted(_)) => Ok(AppendEntriesResponse::Success),
+            Some(Outcome::Conflict(_)) if request.prev_log_id.is_some() => {
+                Ok(AppendEntriesResponse::Conflict)
+            }
+            Some(Outcome::HigherVote(vote)) => {
+                Ok(AppendEntriesResponse::HigherVote(Vote::from_message(vote)?))
+            }
+            _ => Err(Malformed("append response").into()),
+        }
+    }
+
+    async fn ask_vote(
+        &self,
+        request: VoteRequest<Types>,
+        pre_vote: bool,
+    ) -> Result<VoteResponse<Types>, Status> {
+        let message = proto::VoteRequest {
+            envelope: self.envelope(),
+            vote: Some(request.vote.to_message()),
+            last: request.last_log_id.as_ref().map(Wire::to_message),
+            pre_vote,
+            handed_over: request.leadership_transfer,
+        };
+        let answer = within(CALL_TIMEOUT, self.client().request_vote(message)).await?;
+        Ok(VoteResponse::new(
+            wire::required::<Vote>(answer.vote)?,
+            wire::optional(answer.last)?,
+            answer.granted,
+        ))
+    }
+
+    async fn send_snapshot(&self, vote: Vote, snapshot: Snapshot) -> Result<SnapshotResponse<Types>, Status> {
+        let head = wire::snapshot_head(&snapshot);
+        let content = snapshot.snapshot;
+        for position in (0..content.len().max(1)).step_by(SNAPSHOT_CHUNK_BYTES) {
+            let message = proto::SnapshotRequest {
+                envelope: self.envelope(),
+                vote: Some(vote.to_message()),
+                head: Some(head.clone()),
+                position: position as u64,
+                chunk: content.slice(position..content.len().min(position + SNAPSHOT_CHUNK_BYTES)),
+            };
+            let answer = within(CALL_TIMEOUT, self.client().send_snapshot(message)).await?;
+            if let Some(vote) = wire::optional(answer.vote)? {
+                return Ok(SnapshotResponse::new(vote));
+            }
+        }
+        Err(Malformed("snapshot response").into())
+    }
+}
+
+impl RaftNetworkV2<Types> for Peer {
+    type SnapshotData = Bytes;
+
+    async fn append_entries(
+        &mut self,
+        request: AppendEntriesRequest<Types>,
+        _: RPCOption,
+    ) -> Result<AppendEntriesResponse<Types>, RPCError<Types>> {
+        let result = self.append(request).await;
+        Ok(self.noted(result)?)
+    }
+
+    async fn vote(
+        &mut self,
+        request: VoteRequest<Types>,
+        _: RPCOption,
+    ) -> Result<VoteResponse<Types>, RPCError<Types>> {
+        let result = self.ask_vote(request, false).await;
+        Ok(self.noted(result)?)
+    }
+
+    async fn pre_vote(
+        &mut self,
+        request: VoteRequest<Types>,
+        _: RPCOption,
+    ) -> Result<VoteResponse<Types>, RPCError<Types>> {
+        let result = self.ask_vote(request, true).await;
+        Ok(self.noted(result)?)
+    }
+
+    async fn full_snapshot(
+        &mut self,
+        vote: Vote,
+        snapshot: Snapshot,
+        cancel: impl Future<Output = ReplicationClosed> + Send + 'static,
+        _: RPCOption,
+    ) -> Result<SnapshotResponse<Types>, StreamingError<Types>> {
+        let result = tokio::select! {
+            biased;
+            closed = pin!(cancel) => return Err(closed.into()),
+            result = self.send_snapshot(vote, snapshot) => result,
+        };
+        Ok(self.noted(result)?)
+    }
+
+    async fn transfer_leader(
+        &mut self,
+        request: TransferLeaderRequest<Types>,
+        _: RPCOption,
+    ) -> Result<TransferLeaderResponse<Types>, RPCError<Types>> {
+        let message = proto::HandOverRequest {
+            envelope: self.envelope(),
+            vote: Some(request.from_leader().to_message()),
+            successor: Some(request.to_node_id().to_message()),
+            last: request.last_log_id().map(Wire::to_message),
+        };
+        let result = within(CALL_TIMEOUT, self.client().hand_over(message)).await;
+        Ok(self.noted(result).map(|_| Ok(()))?)
+    }
+}
+
+async fn within<T>(
+    limit: Duration,
+    call: impl Future<Output = Result<Response<T>, Status>>,
+) -> Result<T, Status> {
+    let answer = tokio::time::timeout(limit, call).await;
+    Ok(answer.map_err(|_| Status::deadline_exceeded(format!("no answer within {limit:?}")))??.into_inner())
+}
+
+/// Nothing listens there. A name that does not resolve, or a timeout, proves no such thing.
+fn is_refused(status: &Status) -> bool {
+    std::iter::successors(status.source(), |&error| error.source())
+        .filter_map(|error| error.downcast_ref::<io::Error>())
+        .any(|error| error.kind() == io::ErrorKind::ConnectionRefused)
+}

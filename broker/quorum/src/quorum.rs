@@ -1,0 +1,216 @@
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures::future::BoxFuture;
+use klamm_host::Host;
+use klamm_protocol::{MetadataOffset, NodeId};
+use openraft::ReadPolicy;
+use openraft::raft::ClientWriteResult;
+use tokio::sync::{Mutex, oneshot, watch};
+use tokio_util::sync::{CancellationToken, DropGuard};
+use tracing::Instrument;
+
+use crate::node::Node;
+use crate::pacer::HEARTBEAT_INTERVAL;
+use crate::types::{Callback, Data, MemberId, Metrics, Types, offset};
+use crate::{QuorumConfig, QuorumError, QuorumService, StateMachine, Status, Term, driver, report, service};
+
+/// Leaves room in a message for the smaller entries that travel with it.
+pub const MAX_ENTRY_BYTES: usize = klamm_rpc::MAX_MESSAGE_BYTES / 2;
+
+/// How long a hand-over waits for proposals to finish, and then for the successor to win.
+const HAND_OVER_WAIT: Duration = Duration::from_secs(1);
+
+/// This node's part in the quorum. It stops when the last clone is dropped.
+#[derive(Clone)]
+pub struct Quorum(Arc<Handle>);
+
+struct Handle {
+    node: Arc<Node>,
+    /// Lets one proposal at a time into the log.
+    turn: Mutex<()>,
+    stop: CancellationToken,
+    stopped: CancellationToken,
+    _stop_when_dropped: DropGuard,
+}
+
+/// An entry on its way. It resolves once the entry is committed and applied on this node; dropping it
+/// does not withdraw the entry.
+pub struct Proposal(BoxFuture<'static, Result<MetadataOffset, QuorumError>>);
+
+impl Future for Proposal {
+    type Output = Result<MetadataOffset, QuorumError>;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        self.0.as_mut().poll(cx)
+    }
+}
+
+impl Quorum {
+    /// Restores `machine` from the stored snapshot and starts work on the current runtime, without
+    /// waiting for any peer. The entries after the snapshot are applied once there is a leader.
+    pub async fn start(
+        config: QuorumConfig,
+        host: Host,
+        machine: impl StateMachine,
+    ) -> Result<Quorum, QuorumError> {
+        let node = Arc::new(Node::load(config, host, machine).await?);
+        report::publish(&node, &node.metrics(), node.host.clock.now());
+        let (stop, stopped) = (CancellationToken::new(), CancellationToken::new());
+        let driving = {
+            let (node, stop, stopped) = (Arc::clone(&node), stop.clone(), stopped.clone().drop_guard());
+            async move {
+                driver::run(&node, stop).await;
+                drop(stopped);
+            }
+        };
+        tokio::spawn(driving.in_current_span());
+        let _stop_when_dropped = stop.clone().drop_guard();
+        Ok(Quorum(Arc::new(Handle { node, turn: Mutex::new(()), stop, stopped, _stop_when_dropped })))
+    }
+
+    pub fn service(&self) -> QuorumService {
+        service::new(Arc::clone(&self.0.node))
+    }
+
+    pub fn status(&self) -> watch::Receiver<Status> {
+        self.0.node.status.subscribe()
+    }
+
+    /// Submits an entry and waits for it to be committed and applied.
+    pub async fn propose(&self, term: Term, entry: Bytes) -> Result<MetadataOffset, QuorumError> {
+        self.submit(term, entry).await?.await
+    }
+
+    /// Puts an entry into the log, if this node is still active in the `term` in which it was decided.
+    ///
+    /// Entries keep the order of these calls, and none is committed unless all the earlier ones of its
+    /// term are, so one may build on another. [`QuorumError::NotLeader`] means that the term is over.
+    pub async fn submit(&self, term: Term, entry: Bytes) -> Result<Proposal, QuorumError> {
+        if entry.len() > MAX_ENTRY_BYTES {
+            return Err(QuorumError::TooLarge(entry.len()));
+        }
+        let node = &self.0.node;
+        let _turn = self.0.turn.lock().await;
+        // openraft refuses an entry while its lease has lapsed, and may take the next. This round trip
+        // lets a refusal of the last entry end the term before this one is sent.
+        self.while_active(term, node.raft.with_raft_state(|_| ()))
+            .await?
+            .map_err(|_| QuorumError::Stopped)?;
+        self.check_active(term)?;
+
+        let (reply, outcome) = oneshot::channel();
+        let refuser = Arc::downgrade(node);
+        let callback = Callback(Box::new(move |result: ClientWriteResult<Types>| match result {
+            Ok(applied) => drop(reply.send(offset(&applied.log_id))),
+            Err(_) => refuser.upgrade().iter().for_each(|node| node.tell_pacer(|pacer| pacer.resign(term.0))),
+        }));
+        let writing = node.raft.write(Data(entry)).with_leader(term.0).responder(callback);
+        writing.await.map_err(|_| QuorumError::Stopped)?;
+
+        let (node, stop) = (Arc::clone(node), self.0.stop.clone());
+        Ok(Proposal(Box::pin(async move {
+            tokio::select! {
+                biased;
+                Ok(offset) = outcome => Ok(offset),
+                () = node.until(|status| status.active_term() != Some(term)) => Err(why_inactive(&stop)),
+            }
+        })))
+    }
+
+    /// Succeeds if a majority still follows this node in `term` after the call began, and once the state
+    /// machine has all that was committed by then.
+    pub async fn confirm_leadership(&self, term: Term) -> Result<(), QuorumError> {
+        let confirming = self.0.node.raft.ensure_linearizable(ReadPolicy::ReadIndex);
+        match self.while_active(term, confirming).await? {
+            Ok(read) if read.log_id().leader_id.term == term.0 => Ok(()),
+            _ => Err(why_inactive(&self.0.stop)),
+        }
+    }
+
+    /// If this node leads, makes the voter with the longest log lead instead. Takes at most two seconds.
+    ///
+    /// With no voter fit to take over, this node stays the leader. If the one chosen fails to win, this
+    /// node steps down all the same. Both give [`QuorumError::NoSuccessor`].
+    pub async fn hand_over(&self) -> Result<(), QuorumError> {
+        let node = &self.0.node;
+        let metrics = node.metrics();
+        if !metrics.state.is_leader() {
+            return Ok(());
+        }
+        successor(&metrics).ok_or(QuorumError::NoSuccessor)?;
+        let term = metrics.current_term;
+
+        let mut turn = None;
+        let finishing = async {
+            turn = Some(self.0.turn.lock().await);
+            let Ok(()) = node.raft.with_raft_state(|_| ()).await else { return };
+            let last = node.metrics().last_log_index.map(|index| MetadataOffset(index.cast_signed()));
+            node.until(|status| status.applied >= last || status.term.0 != term).await;
+        };
+        // Proposals that take longer end as they would in any other change of leader.
+        let _ = tokio::time::timeout(HAND_OVER_WAIT, finishing).await;
+
+        let successor = successor(&node.metrics()).ok_or(QuorumError::NoSuccessor)?;
+        tracing::info!(successor = %successor.node, "Handing over the lead of the metadata quorum");
+        let replaced = async {
+            node.raft.trigger().transfer_leader(successor).await.map_err(|_| QuorumError::Stopped)?;
+            node.until(|status| status.term.0 > term && status.leader.is_some()).await;
+            Ok(())
+        };
+        let outcome = tokio::time::timeout(HAND_OVER_WAIT, replaced).await;
+        node.tell_pacer(|pacer| pacer.resign(term));
+        outcome.unwrap_or(Err(QuorumError::NoSuccessor))
+    }
+
+    /// Hints that a node is gone. If it is the leader, this node stands for election now. A wrong hint
+    /// does no harm unless a majority gets it at once.
+    pub fn suspect_leader(&self, suspect: NodeId) {
+        let status = self.status().borrow().clone();
+        if status.leader.is_some_and(|leader| leader.node_id == suspect) {
+            self.0.node.tell_pacer(|pacer| pacer.lost_leader(status.term.0));
+        }
+    }
+
+    /// Stops, and returns once the quorum's file is closed. It does not hand over first.
+    pub async fn shutdown(&self) {
+        self.0.stop.cancel();
+        self.0.stopped.cancelled().await;
+    }
+
+    fn check_active(&self, term: Term) -> Result<(), QuorumError> {
+        let node = &self.0.node;
+        let is_shown_active = node.status.borrow().active_term() == Some(term);
+        if is_shown_active && !node.pacer.lock().has_resigned(term.0) {
+            Ok(())
+        } else {
+            Err(why_inactive(&self.0.stop))
+        }
+    }
+
+    async fn while_active<T>(&self, term: Term, work: impl Future<Output = T>) -> Result<T, QuorumError> {
+        tokio::select! {
+            biased;
+            () = self.0.node.until(|status| status.active_term() != Some(term)) => Err(why_inactive(&self.0.stop)),
+            output = work => Ok(output),
+        }
+    }
+}
+
+fn why_inactive(stop: &CancellationToken) -> QuorumError {
+    if stop.is_cancelled() { QuorumError::Stopped } else { QuorumError::NotLeader }
+}
+
+/// Of the voters that answer, the one with the longest log, and then the one that answered last.
+fn successor(metrics: &Metrics) -> Option<MemberId> {
+    let matched = metrics.replication.as_ref()?;
+    let others = metrics.membership_config.voter_ids().filter(|id| *id != metrics.id);
+    let answering = others.filter_map(|id| {
+        let silence = report::silence(metrics, id).filter(|silence| *silence < HEARTBEAT_INTERVAL * 4)?;
+        Some((*matched.get(&id)?, std::cmp::Reverse(silence), id))
+    });
+    answering.max().map(|(_, _, id)| id)
+}
