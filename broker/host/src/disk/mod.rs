@@ -1,5 +1,6 @@
 //! The disk seam. Calls block; the caller chooses the thread.
 
+mod memory;
 mod os;
 
 use std::io::{self, IoSlice};
@@ -7,6 +8,7 @@ use std::os::fd::BorrowedFd;
 use std::path::Path;
 use std::sync::Arc;
 
+pub use memory::{MemoryDisk, Usage};
 pub use os::OsDisk;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
