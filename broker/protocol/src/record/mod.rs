@@ -1,1 +1,19 @@
-//! Record batches.
+//! Record batches, as they travel on the wire and lie in a log.
+
+mod batch;
+mod builder;
+mod codec;
+mod header;
+mod lz4;
+mod records;
+mod snappy;
+#[cfg(test)]
+mod tests;
+mod validate;
+
+pub use batch::{Batch, BatchError, Batches, ValidBatch};
+pub use builder::BatchBuilder;
+pub use codec::{Codec, InflateBuffer};
+pub use header::{BatchHeader, HEADER_LEN, TimestampType, sequence_after};
+pub use records::{Record, Records};
+pub use validate::{BatchRules, InvalidBatch, Sender};

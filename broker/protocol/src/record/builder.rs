@@ -1,0 +1,84 @@
+//! Making batches.
+
+use bytes::Bytes;
+
+use super::{BatchHeader, Codec, HEADER_LEN, TimestampType, ValidBatch};
+use crate::{ProducerEpoch, ProducerId, Timestamp};
+
+#[derive(Debug)]
+pub struct BatchBuilder {
+    header: BatchHeader,
+    codec: Codec,
+    count: i32,
+    plain: Vec<u8>,
+}
+
+impl BatchBuilder {
+    pub fn new(codec: Codec) -> BatchBuilder {
+        let mut header = BatchHeader::blank();
+        header.set_attributes(codec, TimestampType::CreateTime);
+        header.set_max_timestamp(Timestamp::NONE);
+        BatchBuilder { header, codec, count: 0, plain: Vec::new() }
+    }
+
+    /// Makes the batch an idempotent producer's.
+    pub fn producer(mut self, id: ProducerId, epoch: ProducerEpoch, base_sequence: i32) -> BatchBuilder {
+        self.header.set_producer(id, epoch, base_sequence);
+        self
+    }
+
+    pub fn push(&mut self, timestamp: Timestamp, key: Option<&[u8]>, value: Option<&[u8]>) {
+        if self.count == 0 {
+            self.header.set_base_timestamp(timestamp);
+        }
+        self.header.set_max_timestamp(self.header.max_timestamp().max(timestamp));
+        let deltas = [timestamp.0.wrapping_sub(self.header.base_timestamp().0), self.count.into()];
+        let length = |field: Option<&[u8]>| field.map_or(-1, |bytes| bytes.len() as i64);
+        let numbers = [deltas[0], deltas[1], length(key), length(value)].map(number_size);
+        let data = key.unwrap_or_default().len() + value.unwrap_or_default().len();
+        let (attributes, header_count) = (0, 0);
+
+        self.put_number((numbers.iter().sum::<usize>() + data + 2) as i64);
+        self.plain.push(attributes);
+        deltas.into_iter().for_each(|delta| self.put_number(delta));
+        for field in [key, value] {
+            self.put_number(length(field));
+            self.plain.extend_from_slice(field.unwrap_or_default());
+        }
+        self.plain.push(header_count);
+        self.count += 1;
+    }
+
+    /// The batch's size so far, before compression.
+    pub fn size(&self) -> usize {
+        HEADER_LEN + self.plain.len()
+    }
+
+    /// `None` if nothing was pushed: a batch holds at least one record.
+    pub fn finish(self) -> Option<ValidBatch> {
+        let BatchBuilder { mut header, codec, count, plain } = self;
+        (count > 0).then(|| {
+            let body = Bytes::from(codec.compress(plain.into()));
+            header.set_record_count(count);
+            header.seal(&body);
+            ValidBatch { header, body }
+        })
+    }
+
+    fn put_number(&mut self, number: i64) {
+        let mut rest = zigzag(number);
+        while rest >= 0x80 {
+            self.plain.push(rest as u8 | 0x80);
+            rest >>= 7;
+        }
+        self.plain.push(rest as u8);
+    }
+}
+
+fn zigzag(number: i64) -> u64 {
+    ((number << 1) ^ (number >> 63)).cast_unsigned()
+}
+
+fn number_size(number: i64) -> usize {
+    (zigzag(number) | 1).ilog2() as usize / 7 + 1
+}
