@@ -1,1 +1,36 @@
-//! A partition's log on disk.
+//! A partition's log on disk, in Apache Kafka's formats.
+//!
+//! A [`Log`] is synchronous and is held under a lock. Appends and reads at its tail never wait for
+//! the device. Searches and flushes are handed out as jobs, which run without the lock.
+
+mod checkpoint;
+mod config;
+mod epochs;
+mod error;
+mod flush;
+mod folder;
+mod identity;
+mod index;
+mod log;
+mod producers;
+mod recovery;
+mod replica;
+mod scan;
+mod search;
+mod segment;
+mod slice;
+mod snapshot;
+mod state;
+mod tail;
+#[cfg(test)]
+mod tests;
+
+pub use config::LogConfig;
+pub use error::LogError;
+pub use flush::{Flush, FlushJob, Flushed};
+pub use identity::{folder_name, parse_folder_name, read_topic_id};
+pub use log::{Appended, Log, Read};
+pub use recovery::Recovery;
+pub use replica::ReplicaBatches;
+pub use search::{Found, TimestampSearch};
+pub use slice::{FileSlice, ReadRange, SliceSearch};

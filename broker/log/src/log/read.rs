@@ -1,0 +1,68 @@
+//! Planning reads.
+
+use klamm_protocol::{Offset, Timestamp};
+
+use super::Log;
+use crate::error::{LogError, Result};
+use crate::search::View;
+use crate::segment::{Segment, Unwritten};
+use crate::slice::Extent;
+use crate::{FileSlice, ReadRange, SliceSearch, TimestampSearch};
+
+#[must_use]
+pub enum Read {
+    /// No batch lies in the range, or the first one is too large.
+    Nothing,
+    Slice(FileSlice),
+    /// The range starts before the batches that the log remembers.
+    Search(SliceSearch),
+}
+
+impl Log {
+    /// Plans a slice of one segment, without any call to the disk.
+    pub fn read(&self, mut range: ReadRange) -> Result<Read> {
+        let (start, end) = (self.start_offset(), self.end_offset());
+        if range.from < start || range.from > end {
+            return Err(LogError::OutOfRange { offset: range.from, start, end });
+        }
+        range.bound = range.bound.min(end);
+        let wanted = range.from < range.bound && (range.max_bytes > 0 || range.first_batch_whole);
+        let Some(segment) = wanted.then(|| self.state.segment_from(range.from)).flatten() else {
+            return Ok(Read::Nothing);
+        };
+        let tail = self.tail.as_ref().filter(|_| segment.base == self.state.active.base);
+        let bound_position = if range.bound >= segment.end {
+            Some(segment.size())
+        } else {
+            tail.and_then(|tail| tail.locate(range.bound)).map(|(start, _)| start)
+        };
+        let lease = self.folder.lease();
+        if let Some((tail, end)) = tail.zip(bound_position)
+            && let Some((start, first_batch_end)) = tail.locate(range.from)
+        {
+            let extent = Extent { start, first_batch_end, end, continues_in_next_segment: false };
+            return Ok(FileSlice::plan(&tail.file, lease, extent, range).map_or(Read::Nothing, Read::Slice));
+        }
+        let (view, file) = (Box::new(self.view(segment)), tail.map(|tail| tail.file.clone()));
+        Ok(Read::Search(SliceSearch { lease, view, file, range, bound_position }))
+    }
+
+    /// Looks for the first record with `target` or a later timestamp, if it lies below `bound`.
+    pub fn find_timestamp(&self, target: Timestamp, bound: Offset) -> TimestampSearch {
+        let may_hold = |segment: &&Segment| segment.max_timestamp >= target && segment.base < bound;
+        let views = self.state.segments().filter(may_hold).map(|segment| self.view(segment)).collect();
+        TimestampSearch { lease: self.folder.lease(), views, target, bound }
+    }
+
+    /// Looks for the first record with the log's largest timestamp, if it lies below `bound`.
+    pub fn find_max_timestamp(&self, bound: Offset) -> TimestampSearch {
+        let timestamps = self.state.segments().map(|segment| segment.max_timestamp);
+        self.find_timestamp(timestamps.fold(Timestamp(0), Timestamp::max), bound)
+    }
+
+    pub(super) fn view(&self, segment: &Segment) -> View {
+        let is_active = segment.base == self.state.active.base;
+        let unwritten = if is_active { self.unwritten.clone() } else { Unwritten::default() };
+        View { segment: segment.clone(), unwritten }
+    }
+}

@@ -1,0 +1,78 @@
+//! Walking a segment's batches.
+
+use klamm_protocol::record::{BatchError, BatchHeader, HEADER_LEN};
+
+use crate::error::{LogError, Result};
+use crate::folder::Handle;
+
+/// Behind a batch this large, reading ahead would fetch records and few headers.
+const LARGE_BATCH: usize = 4096;
+const FIRST_READ: usize = 8 << 10;
+const LONGEST_READ: usize = 256 << 10;
+
+/// Holds a bounded buffer, whatever lengths the file claims.
+pub(crate) struct Scanner<'a> {
+    file: &'a Handle,
+    position: u64,
+    end: u64,
+    buffer: Vec<u8>,
+    buffer_position: u64,
+    read_ahead: usize,
+    verify: bool,
+}
+
+impl<'a> Scanner<'a> {
+    pub fn new(file: &'a Handle, position: u64, end: u64) -> Scanner<'a> {
+        let buffer = Vec::new();
+        Scanner { file, position, end, buffer, buffer_position: 0, read_ahead: FIRST_READ, verify: false }
+    }
+
+    /// Also reads each batch's records, to check its CRC.
+    pub fn verifying(self) -> Scanner<'a> {
+        Scanner { verify: true, read_ahead: LONGEST_READ, ..self }
+    }
+
+    /// The next whole batch's position and header.
+    pub fn next(&mut self) -> Result<Option<(u64, BatchHeader)>> {
+        let position = self.position;
+        if position >= self.end {
+            return Ok(None);
+        }
+        let path = &self.file.path;
+        let damaged = |source| LogError::Damaged { path: path.to_path_buf(), position, source };
+        let header = BatchHeader::parse(self.bytes_at(position, HEADER_LEN)?).map_err(damaged)?;
+        let next = position + header.size() as u64;
+        if next > self.end {
+            return Err(damaged(BatchError::Incomplete));
+        }
+        if !self.verify {
+            let doubled = (self.read_ahead * 2).clamp(FIRST_READ, LONGEST_READ);
+            self.read_ahead = if header.size() < LARGE_BATCH { doubled } else { HEADER_LEN };
+        } else if self.crc(&header, position + HEADER_LEN as u64, next)? != header.crc() {
+            return Err(damaged(BatchError::Crc));
+        }
+        self.position = next;
+        Ok(Some((position, header)))
+    }
+
+    fn crc(&mut self, header: &BatchHeader, mut position: u64, end: u64) -> Result<u32> {
+        let mut crc = header.crc_so_far();
+        while position < end {
+            let bytes = self.bytes_at(position, 1)?;
+            let bytes = &bytes[..bytes.len().min((end - position) as usize)];
+            crc = crc32c::crc32c_append(crc, bytes);
+            position += bytes.len() as u64;
+        }
+        Ok(crc)
+    }
+
+    /// At least `wanted` bytes, unless the end comes first. Positions only rise.
+    fn bytes_at(&mut self, position: u64, wanted: usize) -> Result<&[u8]> {
+        if position + wanted as u64 > self.buffer_position + self.buffer.len() as u64 {
+            self.buffer.resize((self.end - position).min(self.read_ahead as u64) as usize, 0);
+            self.buffer_position = position;
+            self.file.read(&mut self.buffer, position)?;
+        }
+        Ok(&self.buffer[(position - self.buffer_position) as usize..])
+    }
+}

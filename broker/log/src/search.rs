@@ -1,0 +1,141 @@
+//! Finding an offset or a timestamp in a segment's files.
+
+use klamm_host::disk::Open;
+use klamm_protocol::record::{Batch, BatchError, BatchHeader, InflateBuffer};
+use klamm_protocol::{LeaderEpoch, Offset, Timestamp};
+
+use crate::error::{LogError, Result};
+use crate::folder::{Folder, Handle, Kind, Lease};
+use crate::index::Lookup;
+use crate::scan::Scanner;
+use crate::segment::{OFFSET_ENTRY, Segment, TIME_ENTRY, Unwritten};
+
+/// A segment as it was at one moment, to search without the log's lock.
+pub(crate) struct View {
+    pub segment: Segment,
+    pub unwritten: Unwritten,
+}
+
+impl View {
+    pub fn open(&self, folder: &Folder) -> Result<Handle> {
+        folder.open(Kind::Log, self.segment.base, Open::Existing)
+    }
+
+    /// The batch that holds `offset`, or else the first one after it.
+    pub fn locate(
+        &self,
+        folder: &Folder,
+        file: &Handle,
+        offset: Offset,
+    ) -> Result<Option<(u64, BatchHeader)>> {
+        let relative = self.segment.relative(offset);
+        let lookup = self.lookup(folder, Kind::OffsetIndex);
+        let entry = lookup.floor::<OFFSET_ENTRY>(|entry| split_offset_entry(entry).0 <= relative)?;
+        let (indexed, position) = entry.as_ref().map_or((0, 0), split_offset_entry);
+        let mut scanner = Scanner::new(file, position.into(), self.segment.size());
+        let mut batch = scanner.next();
+        let is_indexed = |header: &BatchHeader| header.last_offset() == self.segment.base + indexed.into();
+        if position > 0 && !matches!(&batch, Ok(Some((_, header))) if is_indexed(header)) {
+            self.distrust(folder, Kind::OffsetIndex);
+            scanner = Scanner::new(file, 0, self.segment.size());
+            batch = scanner.next();
+        }
+        while matches!(&batch, Ok(Some((_, header))) if header.last_offset() < offset) {
+            batch = scanner.next();
+        }
+        batch
+    }
+
+    /// A position before which no record is as late as `target`.
+    fn position_before(&self, folder: &Folder, file: &Handle, target: Timestamp) -> Result<u64> {
+        let lookup = self.lookup(folder, Kind::TimeIndex);
+        let entry = lookup.floor::<TIME_ENTRY>(|entry| split_time_entry(entry).0 < target)?;
+        let Some((timestamp, relative)) = entry.as_ref().map(split_time_entry) else { return Ok(0) };
+        match self.locate(folder, file, self.segment.base + relative.into())? {
+            Some((position, header)) if header.max_timestamp() == timestamp => Ok(position),
+            _ => {
+                self.distrust(folder, Kind::TimeIndex);
+                Ok(0)
+            }
+        }
+    }
+
+    fn lookup<'a>(&'a self, folder: &'a Folder, kind: Kind) -> Lookup<'a> {
+        let (index, unwritten) = match kind {
+            Kind::TimeIndex => (&self.segment.times, &self.unwritten.times),
+            _ => (&self.segment.offsets, &self.unwritten.offsets),
+        };
+        Lookup { folder, kind, base: self.segment.base, index, unwritten }
+    }
+
+    fn distrust(&self, folder: &Folder, kind: Kind) {
+        let path = folder.file(kind, self.segment.base);
+        tracing::warn!(?path, "an index does not match its segment; delete it and restart to rebuild it");
+    }
+}
+
+fn split_offset_entry(entry: &[u8; OFFSET_ENTRY]) -> (u32, u32) {
+    let both = u64::from_be_bytes(*entry);
+    ((both >> 32) as u32, both as u32)
+}
+
+fn split_time_entry(entry: &[u8; TIME_ENTRY]) -> (Timestamp, u32) {
+    let [timestamp @ .., a, b, c, d] = *entry;
+    (Timestamp(i64::from_be_bytes(timestamp)), u32::from_be_bytes([a, b, c, d]))
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Found {
+    pub offset: Offset,
+    pub timestamp: Timestamp,
+    pub epoch: LeaderEpoch,
+}
+
+/// Finds the first record that is at least as late as a timestamp. Run it without the log's lock.
+#[must_use]
+pub struct TimestampSearch {
+    pub(crate) lease: Lease,
+    /// The segments that claim so late a record, in order.
+    pub(crate) views: Vec<View>,
+    pub(crate) target: Timestamp,
+    pub(crate) bound: Offset,
+}
+
+impl TimestampSearch {
+    pub fn run(self) -> Result<Option<Found>> {
+        let first = self.views.iter().find_map(|view| self.search(view).transpose()).transpose();
+        Ok(self.lease.vouch(first)?.filter(|found| found.offset < self.bound))
+    }
+
+    fn search(&self, view: &View) -> Result<Option<Found>> {
+        let folder = &self.lease.folder;
+        let file = view.open(folder)?;
+        let start = view.position_before(folder, &file, self.target)?;
+        let mut scanner = Scanner::new(&file, start, view.segment.size());
+        while let Some((position, header)) = scanner.next()? {
+            if header.max_timestamp() < self.target {
+                continue;
+            }
+            let mut bytes = vec![0; header.size()];
+            file.read(&mut bytes, position)?;
+            let damaged = |source| LogError::Damaged { path: file.path.to_path_buf(), position, source };
+            if let Some(found) = self.search_batch(&bytes).map_err(damaged)? {
+                return Ok(Some(found));
+            }
+        }
+        Ok(None)
+    }
+
+    fn search_batch(&self, bytes: &[u8]) -> Result<Option<Found>, BatchError> {
+        let batch = Batch::parse(bytes)?;
+        batch.verify_crc()?;
+        for record in batch.records(&mut InflateBuffer::default())? {
+            let record = record?;
+            if record.timestamp >= self.target {
+                let epoch = batch.header().leader_epoch();
+                return Ok(Some(Found { offset: record.offset, timestamp: record.timestamp, epoch }));
+            }
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,88 @@
+//! All that a log derives from its batches.
+
+use klamm_host::disk::Open;
+use klamm_protocol::record::BatchHeader;
+use klamm_protocol::{Offset, Wire};
+
+use crate::epochs::Epochs;
+use crate::error::Result;
+use crate::folder::{Folder, Kind};
+use crate::producers::Producers;
+use crate::scan::Scanner;
+use crate::segment::{Segment, Unwritten};
+use crate::{LogConfig, snapshot};
+
+/// A place in a log. Appending and rolling both move it forward.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Mark {
+    pub end: Offset,
+    pub segment: Offset,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Wire)]
+pub(crate) struct State {
+    pub rolled: Vec<Segment>,
+    pub active: Segment,
+    pub epochs: Epochs,
+    pub producers: Producers,
+}
+
+impl State {
+    pub fn empty(base: Offset) -> State {
+        State { active: Segment::empty(base), ..State::default() }
+    }
+
+    pub fn mark(&self) -> Mark {
+        Mark { end: self.active.end, segment: self.active.base }
+    }
+
+    pub fn start(&self) -> Offset {
+        self.rolled.first().unwrap_or(&self.active).base
+    }
+
+    pub fn segments(&self) -> impl DoubleEndedIterator<Item = &Segment> {
+        self.rolled.iter().chain([&self.active])
+    }
+
+    /// The segment that holds `offset`, or else the first batch after it.
+    pub fn segment_from(&self, offset: Offset) -> Option<&Segment> {
+        let later = &self.rolled[self.rolled.partition_point(|segment| segment.end <= offset)..];
+        later.iter().chain([&self.active]).find(|segment| segment.size() > 0 && segment.end > offset)
+    }
+
+    /// Takes in a batch that now lies at the end of the active segment. Tells if it starts an epoch.
+    pub fn note(&mut self, header: &BatchHeader, unwritten: &mut Unwritten, config: &LogConfig) -> bool {
+        self.active.note(header, unwritten, config.index_interval_bytes);
+        self.producers.note(header, config.max_producers);
+        self.epochs.assign(header.leader_epoch(), header.base_offset())
+    }
+
+    /// Finishes the active segment and starts one at `base`. After an error the active one still serves.
+    pub fn roll(&mut self, folder: &Folder, unwritten: &mut Unwritten, base: Offset) -> Result<()> {
+        self.active.index_max_timestamp(unwritten);
+        self.active.write_indexes(folder, unwritten)?;
+        snapshot::write(folder, base, &self.producers)?;
+        // Last, because recovery takes this file as proof of the roll.
+        folder.open(Kind::Log, base, Open::OrCreate)?;
+        self.rolled.push(std::mem::replace(&mut self.active, Segment::empty(base)));
+        Ok(())
+    }
+
+    /// The state as it was when a segment started at `base`.
+    pub fn rewound(&self, folder: &Folder, base: Offset, config: &LogConfig) -> Result<State> {
+        let rolled: Vec<_> = self.segments().take_while(|segment| segment.base < base).cloned().collect();
+        let mut epochs = self.epochs.clone();
+        epochs.truncate(base);
+        let (replay_from, mut producers) = snapshot::newest(folder, base)?;
+        for segment in rolled.iter().filter(|segment| segment.end > replay_from) {
+            let file = folder.open(Kind::Log, segment.base, Open::Existing)?;
+            let mut scanner = Scanner::new(&file, 0, segment.size());
+            while let Some((_, header)) = scanner.next()? {
+                if header.base_offset() >= replay_from {
+                    producers.note(&header, config.max_producers);
+                }
+            }
+        }
+        Ok(State { rolled, active: Segment::empty(base), epochs, producers })
+    }
+}

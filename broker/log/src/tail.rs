@@ -1,0 +1,45 @@
+//! The open end of a log.
+
+use std::collections::VecDeque;
+
+use klamm_protocol::Offset;
+use klamm_protocol::record::BatchHeader;
+
+use crate::folder::Handle;
+use crate::segment::Segment;
+
+const REMEMBERED_BATCHES: usize = 256;
+
+/// The active segment's file, and where its latest batches lie. An idle log has none.
+pub(crate) struct Tail {
+    pub file: Handle,
+    /// The offset before which batches are no longer remembered.
+    known_from: Offset,
+    /// The position of the first remembered batch.
+    known_position: u64,
+    /// Each batch's last offset and the position past it.
+    recent: VecDeque<(Offset, u64)>,
+}
+
+impl Tail {
+    pub fn new(file: Handle, segment: &Segment) -> Tail {
+        Tail { file, known_from: segment.end, known_position: segment.size(), recent: VecDeque::new() }
+    }
+
+    pub fn note(&mut self, header: &BatchHeader) {
+        let start = self.recent.back().map_or(self.known_position, |(_, end)| *end);
+        if self.recent.len() == REMEMBERED_BATCHES
+            && let Some((last_offset, end)) = self.recent.pop_front()
+        {
+            (self.known_from, self.known_position) = (last_offset.next(), end);
+        }
+        self.recent.push_back((header.last_offset(), start + header.size() as u64));
+    }
+
+    /// Where the batch that holds or follows `offset` starts and ends, if it is remembered.
+    pub fn locate(&self, offset: Offset) -> Option<(u64, u64)> {
+        let index = self.recent.partition_point(|(last_offset, _)| *last_offset < offset);
+        let (_, end) = self.recent.get(index).filter(|_| offset >= self.known_from)?;
+        Some((index.checked_sub(1).map_or(self.known_position, |before| self.recent[before].1), *end))
+    }
+}
