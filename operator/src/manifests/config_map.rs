@@ -1,0 +1,52 @@
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::ConfigMap;
+
+use super::{CONFIG_FILE, CONTROLLER_PORT, HTTP_PORT, Names, VOLUME_FOLDER};
+
+pub type Properties = BTreeMap<String, String>;
+
+/// The settings file that all pods share. What differs between pods is in their environment.
+pub fn config_map(names: &Names, voters: i32, tunables: &Properties) -> ConfigMap {
+    ConfigMap {
+        metadata: names.metadata(names.workload()),
+        data: Some([(CONFIG_FILE.into(), settings_file(names, voters, tunables))].into()),
+        ..Default::default()
+    }
+}
+
+pub fn settings_file(names: &Names, voters: i32, tunables: &Properties) -> String {
+    properties_text(&wiring(names, voters)) + &properties_text(tunables)
+}
+
+/// The settings that join the pods into a cluster. Every node has the controller role, so that any of
+/// them can later be given a vote without a restart.
+pub fn wiring(names: &Names, voters: i32) -> Properties {
+    let voters: Vec<_> =
+        (0..voters).map(|id| format!("{id}@{}:{CONTROLLER_PORT}", names.pod_host(&names.pod(id)))).collect();
+    [
+        ("process.roles", "broker,controller".into()),
+        ("controller.quorum.voters", voters.join(",")),
+        ("controller.listener.names", "CONTROLLER".into()),
+        ("inter.broker.listener.name", "REPLICATION".into()),
+        ("log.dirs", format!("{VOLUME_FOLDER}/data")),
+        ("http.listener", format!(":{HTTP_PORT}")),
+    ]
+    .map(|(key, value)| (key.to_owned(), value))
+    .into()
+}
+
+/// With everything escaped that could end a key or a line.
+pub fn properties_text(properties: &Properties) -> String {
+    let line = |(key, value): (&String, &String)| format!("{}={}\n", escape(key, " =:#!"), escape(value, ""));
+    properties.iter().map(line).collect()
+}
+
+fn escape(text: &str, special: &str) -> String {
+    let escape_one = |c: char| match c {
+        _ if c == '\\' || special.contains(c) => format!("\\{c}"),
+        _ if c.is_control() || (c.is_whitespace() && c != ' ') => format!("\\u{:04x}", u32::from(c)),
+        _ => c.to_string(),
+    };
+    text.chars().map(escape_one).collect()
+}

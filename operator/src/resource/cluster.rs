@@ -1,0 +1,166 @@
+use std::collections::BTreeMap;
+
+use kube::{CustomResource, KubeSchema};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{KafkaClusterStatus, PodTemplate, Scalar, Topic};
+
+/// The cluster that should run. Only replicas and storage.size are required.
+#[derive(CustomResource, KubeSchema, Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[kube(
+    group = "klamm.io",
+    version = "v1alpha1",
+    kind = "KafkaCluster",
+    doc = "A cluster of Klamm brokers, which speak the Kafka protocol.",
+    namespaced,
+    category = "klamm",
+    status = "KafkaClusterStatus",
+    // Removing the definition would remove every cluster with it.
+    annotation("helm.sh/resource-policy", "keep"),
+    scale(
+        spec_replicas_path = ".spec.replicas",
+        status_replicas_path = ".status.replicas",
+        label_selector_path = ".status.selector"
+    ),
+    printcolumn(name = "Replicas", type_ = "integer", json_path = ".spec.replicas"),
+    printcolumn(name = "Up", type_ = "integer", json_path = ".status.readyReplicas"),
+    printcolumn(name = "Ready", type_ = "string", json_path = ".status.conditions[?(@.type=='Ready')].status"),
+    printcolumn(name = "Reason", type_ = "string", json_path = ".status.conditions[?(@.type=='Ready')].reason"),
+    printcolumn(name = "Bootstrap", type_ = "string", json_path = ".status.listeners[0].bootstrapServers"),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
+    printcolumn(
+        name = "Message",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type=='Ready')].message",
+        priority = 1
+    ),
+    validation = Rule::new(
+        "size(self.metadata.name) <= 40 && self.metadata.name.matches('^[a-z]([-a-z0-9]*[a-z0-9])?$')"
+    ).message("name must be a DNS label of at most 40 characters that starts with a letter"),
+    // Compared with the status, so that a size that never took effect can be taken back.
+    validation = Rule::new(
+        "self.spec.storage.size == oldSelf.spec.storage.size || !has(oldSelf.status) \
+         || !has(oldSelf.status.storageSize) || !isQuantity(self.spec.storage.size) \
+         || !quantity(self.spec.storage.size).isLessThan(quantity(oldSelf.status.storageSize))"
+    ).message("size is below what is provisioned, and volumes cannot shrink").field_path(".spec.storage.size")
+)]
+#[x_kube(
+    validation = Rule::new("!has(self.controllers) || self.replicas >= self.controllers")
+        .message("replicas must be at least controllers"),
+    validation = Rule::new(
+        "!has(self.topics) || self.topics.all(t, !has(t.replicationFactor) || t.replicationFactor <= self.replicas)"
+    ).message("a topic's replicationFactor exceeds replicas")
+)]
+pub struct KafkaClusterSpec {
+    /// The brokers' image. If omitted, a new cluster takes the operator's own and then keeps it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 512), regex(pattern = r"^\S+$"))]
+    pub image: Option<String>,
+
+    /// The number of brokers. Added brokers take new partitions only. Lowering it is not supported.
+    #[schemars(range(min = 1, max = 1000))]
+    pub replicas: i32,
+
+    /// How many of the brokers, from ordinal 0 up, vote in the metadata quorum. If omitted: 3, or 1 with fewer than 3 replicas. Changing it is not supported.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[x_kube(validation = Rule::new("self in [1, 3, 5]").message("controllers must be 1, 3 or 5"))]
+    pub controllers: Option<i32>,
+
+    /// Each broker's volume. Volumes outlive this resource, and one of the same name finds them again.
+    pub storage: Storage,
+
+    /// Each broker's CPU and memory. If omitted: requests of 100m and 256Mi, and no limits.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resources: Option<Resources>,
+
+    /// The ports that clients connect to, all in plaintext and inside the Kubernetes cluster.
+    #[serde(default = "default_listeners")]
+    #[schemars(length(min = 1, max = 8))]
+    #[x_kube(
+        merge_strategy = ListMerge::Map(vec!["name".into()]),
+        validation = Rule::new("self.all(a, self.exists_one(b, b.port == a.port))")
+            .message("listener ports must be unique")
+    )]
+    pub listeners: Vec<Listener>,
+
+    /// Broker settings under Kafka's names, as numbers, booleans or strings. Identity, listeners and folders are the operator's to set.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(extend("maxProperties" = 256))]
+    pub config: BTreeMap<String, Scalar>,
+
+    /// Labels, scheduling and security context of the brokers' pods.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pod_template: Option<PodTemplate>,
+
+    /// While true, the operator changes nothing and only reports. The brokers keep running.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub paused: bool,
+
+    /// Topics to create. Removing an entry keeps the topic. Changing an existing topic is not supported.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 500))]
+    #[x_kube(merge_strategy = ListMerge::Map(vec!["name".into()]))]
+    pub topics: Vec<Topic>,
+}
+
+#[derive(KubeSchema, Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[x_kube(validation = Rule::new(
+    "has(self.storageClassName) == has(oldSelf.storageClassName) \
+     && (!has(self.storageClassName) || self.storageClassName == oldSelf.storageClassName)"
+).message("storageClassName is immutable"))]
+pub struct Storage {
+    /// The least size of each volume, such as 100Gi. The operator does not enlarge existing volumes.
+    #[schemars(length(max = 32))]
+    #[x_kube(validation = Rule::new("isQuantity(self) && quantity(self).isGreaterThan(quantity('0'))")
+        .message("size must be a positive quantity, such as 100Gi"))]
+    pub size: String,
+
+    /// The storage class. If omitted, the Kubernetes cluster's default. Immutable.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253))]
+    pub storage_class_name: Option<String>,
+}
+
+// Not Kubernetes' own type, whose schema refuses `cpu: 0.5` in a custom resource.
+#[derive(JsonSchema, Clone, Debug, Serialize, Deserialize)]
+pub struct Resources {
+    /// What the scheduler reserves, as in a container.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub requests: BTreeMap<String, Scalar>,
+
+    /// The most that a broker may use, as in a container.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub limits: BTreeMap<String, Scalar>,
+}
+
+#[derive(KubeSchema, Clone, Debug, Serialize, Deserialize)]
+pub struct Listener {
+    /// Names the port of the pods and Services and, in upper case, the Kafka listener.
+    #[schemars(length(max = 15), regex(pattern = r"^[a-z](-?[a-z0-9])*$"))]
+    #[x_kube(validation = Rule::new("!(self in ['controller', 'replication', 'metrics'])")
+        .message("the names controller, replication and metrics are reserved"))]
+    pub name: String,
+
+    /// The port of the brokers and of the bootstrap Service.
+    #[schemars(range(min = 1024, max = 65535))]
+    #[x_kube(validation = Rule::new("!(self in [9090, 9091, 9404])")
+        .message("the ports 9090, 9091 and 9404 are reserved"))]
+    pub port: i32,
+
+    /// Internal, the default, is reached from inside the Kubernetes cluster.
+    #[serde(default, rename = "type")]
+    pub exposure: Exposure,
+}
+
+#[derive(JsonSchema, Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub enum Exposure {
+    #[default]
+    Internal,
+}
+
+fn default_listeners() -> Vec<Listener> {
+    vec![Listener { name: "clients".into(), port: 9092, exposure: Exposure::Internal }]
+}

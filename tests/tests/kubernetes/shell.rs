@@ -1,0 +1,41 @@
+//! Running programs, and waiting for conditions.
+
+use std::io::{Seek, Write};
+use std::path::Path;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+
+const PATIENCE: Duration = Duration::from_secs(180);
+
+/// Runs `line`, split at its spaces, in the repository's root. Returns its standard output.
+pub fn run(line: &str) -> Result<String> {
+    pipe("", line)
+}
+
+pub fn pipe(input: &str, line: &str) -> Result<String> {
+    let mut stdin = tempfile::tempfile()?;
+    stdin.write_all(input.as_bytes())?;
+    stdin.rewind()?;
+    let output = Command::new("timeout")
+        .args(["--foreground", &(PATIENCE.as_secs() + 10).to_string()])
+        .args(line.split_whitespace())
+        .current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(".."))
+        .stdin(stdin)
+        .output()
+        .with_context(|| format!("cannot run `{line}`"))?;
+    let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+    ensure!(output.status.success(), "`{line}` ended with {}:\n{stdout}{stderr}", output.status);
+    Ok(stdout.into_owned())
+}
+
+pub fn eventually<T>(what: &str, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        match attempt() {
+            Err(_) if Instant::now() < deadline => std::thread::sleep(Duration::from_millis(500)),
+            outcome => return outcome.with_context(|| format!("gave up waiting for {what}")),
+        }
+    }
+}
