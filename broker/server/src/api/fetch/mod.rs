@@ -1,0 +1,170 @@
+//! Fetch, for consumers and followers: sessions and the long poll.
+
+mod reply;
+mod slot;
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use klamm_protocol::messages::fetch::FetchRequest;
+use klamm_protocol::{BrokerEpoch, ErrorCode, NodeId, PartitionIndex};
+use klamm_replication::{Session, SessionEpoch, SessionId};
+use tokio::time::sleep;
+
+pub use reply::FetchReply;
+use slot::{Slot, TopicKey};
+
+use super::Context;
+use crate::counters::Presence;
+use crate::partition::{Content, Inbox, Reader};
+
+const FIRST_VERSION_FROM_FOLLOWERS: i16 = 11;
+const FIRST_VERSION_WITH_TOPIC_IDS: i16 = 13;
+/// A session that outgrows this is dropped, and its client starts over.
+const MAX_SESSION_PARTITIONS: usize = 200_000;
+
+/// A session belongs to its connection and ends with it, so there is no cache to evict from.
+/// Clients answer a lost session with a full fetch.
+pub struct OpenSession {
+    slots: Session<(TopicKey, PartitionIndex), Slot>,
+    inbox: Arc<Inbox>,
+    reader: Reader,
+    by_topic_id: bool,
+    /// Absent for a fetch that has no session, and uses this for one request only.
+    _counted: Option<Presence>,
+}
+
+/// What one pass over the session found.
+#[derive(Default)]
+struct Harvest {
+    bytes: usize,
+    /// Waiting would not help: an error, a divergence or a backlog.
+    pressing: bool,
+}
+
+pub fn follower_of(request: &FetchRequest) -> Option<(NodeId, BrokerEpoch)> {
+    let state = &request.replica_state;
+    Some((request.replica_id.known().or(state.replica_id.known())?, state.replica_epoch))
+}
+
+/// The long poll ends early when `interruption` resolves.
+pub async fn handle(
+    cx: &Context<'_>,
+    request: FetchRequest,
+    kept: &mut Option<OpenSession>,
+    interruption: impl Future<Output = ()>,
+) -> FetchReply {
+    let mut session = match resume(cx, &request, kept) {
+        Ok(session) => session,
+        Err(error) => return FetchReply::refusal(error),
+    };
+    session.take_changes(&request);
+    if session.slots.partition_count() > MAX_SESSION_PARTITIONS {
+        return FetchReply::refusal(ErrorCode::FETCH_SESSION_ID_NOT_FOUND);
+    }
+    let size = |bytes: i32| usize::try_from(bytes).unwrap_or(0);
+    let max_bytes = size(request.max_bytes).min(cx.broker.settings.fetch.max_bytes);
+    let min_bytes = size(request.min_bytes).min(max_bytes.max(1));
+    let max_wait =
+        Duration::from_millis(size(request.max_wait_ms) as u64).min(cx.broker.settings.network.max_idle);
+    let read_committed = request.isolation_level == 1;
+    drop(request);
+
+    let mut may_wait = !max_wait.is_zero() && session.slots.partition_count() > 0;
+    let (mut expiry, mut interruption) = (pin!(sleep(max_wait)), pin!(interruption));
+    loop {
+        let harvest = session.harvest(cx, max_bytes).await;
+        if !may_wait || harvest.pressing || harvest.bytes >= min_bytes {
+            break;
+        }
+        tokio::select! {
+            biased;
+            () = &mut expiry => may_wait = false,
+            () = &mut interruption => may_wait = false,
+            () = session.inbox.urgent() => {}
+        }
+    }
+    let reply = FetchReply::gather(cx, &mut session, read_committed);
+    if session.slots.id() != SessionId::NONE {
+        *kept = Some(session);
+    }
+    reply
+}
+
+/// Takes the session that the request continues out of `kept`, or makes a new one.
+fn resume(
+    cx: &Context<'_>,
+    request: &FetchRequest,
+    kept: &mut Option<OpenSession>,
+) -> Result<OpenSession, ErrorCode> {
+    let (id, epoch) = (SessionId(request.session_id), SessionEpoch(request.session_epoch));
+    let by_topic_id = cx.version() >= FIRST_VERSION_WITH_TOPIC_IDS;
+    let reader = match follower_of(request) {
+        Some((node, broker_epoch)) => Reader::Follower(node, broker_epoch),
+        None => Reader::Consumer { may_use_follower: cx.version() >= FIRST_VERSION_FROM_FOLLOWERS },
+    };
+    if !epoch.is_full() {
+        let session = kept.as_mut().filter(|session| session.slots.id() == id && session.is_for(reader));
+        let session = session.ok_or(ErrorCode::FETCH_SESSION_ID_NOT_FOUND)?;
+        if session.by_topic_id != by_topic_id {
+            return Err(ErrorCode::FETCH_SESSION_TOPIC_ID_ERROR);
+        }
+        session.slots.continue_at(epoch)?;
+        session.reader = reader;
+        return kept.take().ok_or(ErrorCode::FETCH_SESSION_ID_NOT_FOUND);
+    }
+    kept.take_if(|session| session.slots.id() == id || epoch == SessionEpoch::OPEN);
+    let sessions = &cx.broker.counters.fetch_sessions;
+    let has_room = matches!(reader, Reader::Follower(..))
+        || sessions.get() < cx.broker.settings.fetch.session_slots as u64;
+    let counted = (epoch == SessionEpoch::OPEN && has_room).then(|| sessions.enter());
+    let id = match counted {
+        Some(_) => SessionId((cx.broker.host.random.number() as i32 & i32::MAX).max(1)),
+        None => SessionId::NONE,
+    };
+    Ok(OpenSession { slots: Session::new(id), inbox: Arc::default(), reader, by_topic_id, _counted: counted })
+}
+
+impl OpenSession {
+    fn is_for(&self, reader: Reader) -> bool {
+        matches!((self.reader, reader), (Reader::Consumer { .. }, Reader::Consumer { .. }))
+            || self.reader == reader
+    }
+
+    fn take_changes(&mut self, request: &FetchRequest) {
+        let key =
+            |name: &str, id| if self.by_topic_id { TopicKey::Id(id) } else { TopicKey::Name(name.into()) };
+        for topic in &request.topics {
+            let key = key(&topic.topic, topic.topic_id);
+            for wanted in &topic.partitions {
+                let create = |_| Slot::new(key.clone(), wanted);
+                self.slots.subscribe((key.clone(), wanted.partition), create).want(wanted);
+            }
+        }
+        for topic in &request.forgotten_topics_data {
+            let key = key(&topic.topic, topic.topic_id);
+            topic.partitions.iter().for_each(|index| self.slots.forget(&(key.clone(), *index)));
+        }
+    }
+
+    /// Plans a read of each partition that may have something. Those that do are planned anew by the next pass.
+    async fn harvest(&mut self, cx: &Context<'_>, max_bytes: usize) -> Harvest {
+        self.inbox.drain(|slot| self.slots.wake(slot));
+        let mut harvest = Harvest::default();
+        for _ in 0..self.slots.queued() {
+            let Some((id, slot)) = self.slots.visit_next() else { continue };
+            let room = max_bytes.saturating_sub(harvest.bytes);
+            match slot.visit(cx.broker, (&self.inbox, id), self.reader, room, harvest.bytes == 0).await {
+                Some(Content::CaughtUp) => continue,
+                Some(Content::Records(slice)) => {
+                    harvest.bytes += slice.len;
+                    harvest.pressing |= slice.more;
+                }
+                _ => harvest.pressing = true,
+            }
+            self.slots.wake(id);
+        }
+        harvest
+    }
+}

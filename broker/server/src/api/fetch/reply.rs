@@ -1,0 +1,96 @@
+//! Turns what a session found into a response.
+
+use klamm_log::FileSlice;
+use klamm_protocol::messages::fetch::{DivergingEpoch, FetchResponse, PartitionResponse, TopicResponse};
+use klamm_protocol::{ErrorCode, Offset, PartitionId, Records};
+
+use super::OpenSession;
+use super::slot::{Slot, TopicKey};
+use crate::api::Context;
+use crate::api::leader_hints::LeaderHints;
+use crate::partition::{Content, Reader};
+
+/// The response holds a gap for each slice, in the same order.
+#[derive(Default)]
+pub struct FetchReply {
+    pub response: FetchResponse,
+    pub slices: Vec<FileSlice>,
+}
+
+impl FetchReply {
+    pub(super) fn refusal(error_code: ErrorCode) -> FetchReply {
+        FetchReply { response: FetchResponse { error_code, ..FetchResponse::default() }, slices: Vec::new() }
+    }
+
+    /// Reports each partition that has records, or anything that its reader has not yet heard.
+    pub(super) fn gather(cx: &Context<'_>, session: &mut OpenSession, read_committed: bool) -> FetchReply {
+        let image = cx.broker.replicas.latest_image();
+        let (mut reply, mut hints, mut current_topic) = (FetchReply::default(), LeaderHints::default(), None);
+        let by_consumer = matches!(session.reader, Reader::Consumer { .. });
+        reply.response.session_id = session.slots.id().0;
+        session.slots.finish(|slot| {
+            let Some((mut response, slice)) = news_of(slot) else { return false };
+            if response.error_code.is_error() {
+                let topic = match &slot.topic {
+                    TopicKey::Name(name) => image.topic_named(name).map(|topic| topic.id).unwrap_or_default(),
+                    TopicKey::Id(id) => *id,
+                };
+                let id = PartitionId { topic, index: slot.index };
+                response.current_leader = hints.for_error(&image, id, response.error_code);
+            } else if read_committed {
+                response.aborted_transactions = Some(Vec::new());
+            }
+            if current_topic.replace(slot.topic.clone()).as_ref() != Some(&slot.topic) {
+                reply.response.responses.push(match &slot.topic {
+                    TopicKey::Name(name) => {
+                        TopicResponse { topic: name.to_string(), ..TopicResponse::default() }
+                    }
+                    TopicKey::Id(id) => TopicResponse { topic_id: *id, ..TopicResponse::default() },
+                });
+            }
+            if let Some(topic) = reply.response.responses.last_mut() {
+                topic.partitions.push(response);
+            }
+            let Some(slice) = slice else { return false };
+            if let Some((partition, _)) = slot.bound.as_ref().filter(|_| by_consumer) {
+                partition.traffic.bytes_out.add(slice.len as u64);
+            }
+            reply.slices.push(slice);
+            true
+        });
+        reply.response.node_endpoints = hints.endpoints(&image, &cx.client.listener);
+        reply
+    }
+}
+
+fn news_of(slot: &mut Slot) -> Option<(PartitionResponse, Option<FileSlice>)> {
+    let blank =
+        PartitionResponse { partition_index: slot.index, high_watermark: Offset::NONE, ..Default::default() };
+    let fetched = match slot.outcome.take()? {
+        Ok(fetched) => fetched,
+        Err(error_code) => {
+            slot.told = None;
+            return Some((PartitionResponse { error_code, ..blank }, None));
+        }
+    };
+    let bounds = (fetched.high_watermark, fetched.log_start);
+    let bounds_moved = slot.told.replace(bounds) != Some(bounds);
+    let mut response = PartitionResponse {
+        high_watermark: fetched.high_watermark,
+        last_stable_offset: fetched.high_watermark,
+        log_start_offset: fetched.log_start,
+        ..blank
+    };
+    match fetched.content {
+        Content::CaughtUp | Content::Withheld => return bounds_moved.then_some((response, None)),
+        Content::Records(slice) => {
+            response.records = Records::Deferred(slice.len);
+            return Some((response, Some(slice)));
+        }
+        Content::Diverged(at) => {
+            response.diverging_epoch = DivergingEpoch { epoch: at.epoch, end_offset: at.end }
+        }
+        Content::BeforeStart => response.error_code = ErrorCode::OFFSET_OUT_OF_RANGE,
+    }
+    Some((response, None))
+}

@@ -1,0 +1,98 @@
+//! One partition of a fetch session.
+
+use std::sync::Arc;
+
+use klamm_protocol::messages::fetch::FetchPartition;
+use klamm_protocol::{ErrorCode, Offset, PartitionIndex, TopicId};
+use klamm_replication::{FetchPosition, SlotId};
+
+use crate::broker::Broker;
+use crate::partition::{Content, FetchAsk, Fetched, Inbox, Partition, Reader, Watch};
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum TopicKey {
+    Name(Arc<str>),
+    Id(TopicId),
+}
+
+pub struct Slot {
+    pub topic: TopicKey,
+    pub index: PartitionIndex,
+    position: FetchPosition,
+    max_bytes: usize,
+    /// Looked up again after any error, since the topic may have been made anew.
+    pub bound: Option<(Arc<Partition>, Arc<Watch>)>,
+    /// What the latest visit found, until it is reported.
+    pub outcome: Option<Result<Fetched, ErrorCode>>,
+    /// The high watermark and log start that the reader last heard.
+    pub told: Option<(Offset, Offset)>,
+}
+
+fn position_of(wanted: &FetchPartition) -> FetchPosition {
+    FetchPosition {
+        leader_epoch: wanted.current_leader_epoch,
+        offset: wanted.fetch_offset,
+        last_epoch: wanted.last_fetched_epoch,
+    }
+}
+
+impl Slot {
+    pub fn new(topic: TopicKey, wanted: &FetchPartition) -> Slot {
+        let position = position_of(wanted);
+        Slot {
+            topic,
+            index: wanted.partition,
+            position,
+            max_bytes: 0,
+            bound: None,
+            outcome: None,
+            told: None,
+        }
+    }
+
+    pub fn want(&mut self, wanted: &FetchPartition) {
+        self.position = position_of(wanted);
+        self.max_bytes = usize::try_from(wanted.partition_max_bytes).unwrap_or(0);
+    }
+
+    /// Plans a read of at most `room` bytes. `None` stands for an error.
+    pub async fn visit(
+        &mut self,
+        broker: &Broker,
+        (inbox, id): (&Arc<Inbox>, SlotId),
+        reader: Reader,
+        room: usize,
+        first_batch_whole: bool,
+    ) -> Option<&Content> {
+        let ask = FetchAsk {
+            reader,
+            position: self.position,
+            max_bytes: self.max_bytes.min(room),
+            first_batch_whole,
+        };
+        let bound = match self.bound.take() {
+            Some(bound) => Ok(bound),
+            // Watching comes before reading, so that no write falls between the two.
+            None => self
+                .find(broker)
+                .map(|partition| (Arc::clone(&partition), partition.watch(inbox, id, reader))),
+        };
+        let outcome = async {
+            let bound = bound?;
+            let fetched = bound.0.fetch(ask).await?;
+            self.bound = Some(bound);
+            Ok(fetched)
+        };
+        let outcome = outcome.await;
+        self.outcome.insert(outcome).as_ref().ok().map(|fetched| &fetched.content)
+    }
+
+    fn find(&self, broker: &Broker) -> Result<Arc<Partition>, ErrorCode> {
+        match &self.topic {
+            TopicKey::Name(name) => broker.partition_named(name, self.index),
+            TopicKey::Id(id) => broker
+                .replicas
+                .find(broker.image().topic(*id).ok_or(ErrorCode::UNKNOWN_TOPIC_ID)?, self.index),
+        }
+    }
+}

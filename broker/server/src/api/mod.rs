@@ -1,0 +1,110 @@
+//! The Kafka APIs, one file each, and the table that advertises and dispatches them.
+
+pub mod fetch;
+mod init_producer_id;
+mod leader_hints;
+mod list_offsets;
+mod offset_for_leader_epoch;
+pub mod produce;
+
+use std::io;
+use std::net::SocketAddr;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use bytes::BytesMut;
+use klamm_protocol::messages::fetch::FetchRequest;
+use klamm_protocol::messages::produce::ProduceRequest;
+use klamm_protocol::{
+    ApiKey, DecodeError, EncodeError, ErrorCode, Request, RequestFrame, RequestHeader, encode_response,
+};
+
+use crate::broker::Broker;
+
+/// Who is at the other end of a connection.
+pub struct Client {
+    pub listener: Arc<str>,
+    pub address: SocketAddr,
+}
+
+/// All that a handler knows of a request besides its body.
+pub struct Context<'a> {
+    pub broker: &'a Arc<Broker>,
+    pub client: &'a Client,
+    pub header: &'a RequestHeader,
+}
+
+impl Context<'_> {
+    pub fn version(&self) -> i16 {
+        self.header.api_version
+    }
+}
+
+/// Why a connection ends.
+#[derive(Debug, thiserror::Error)]
+pub enum Hangup {
+    #[error("the client closed it")]
+    Closed,
+    #[error("it was idle for connections.max.idle.ms")]
+    Idle,
+    #[error("a request stopped arriving halfway")]
+    Stalled,
+    #[error("malformed request: {0}")]
+    Malformed(#[from] DecodeError),
+    #[error("API key {} is not served here", .0.0)]
+    UnknownApi(ApiKey),
+    #[error("a write with acks=0 failed, and this is the only way to say so: {0}")]
+    SilentWriteFailed(ErrorCode),
+    #[error("the reply cannot be encoded: {0}")]
+    Unencodable(#[from] EncodeError),
+    #[error("records cannot be read: {0}")]
+    Records(io::Error),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+/// An API that this broker advertises.
+pub struct Served {
+    pub key: ApiKey,
+    pub name: &'static str,
+    pub versions: RangeInclusive<i16>,
+}
+
+const fn served<R: Request>() -> Served {
+    Served { key: R::KEY, name: R::NAME, versions: R::VERSIONS }
+}
+
+/// Each line names a module here with `async fn handle(&Context, Request) -> Response`.
+macro_rules! apis {
+    ($($module:ident::$request:ident,)*) => {
+        /// Produce and Fetch come first. The connection runs those itself, in stages.
+        pub const SERVED: &[Served] = &[
+            // Older librdkafka stops compressing unless it sees version 0, which it never sends.
+            Served { versions: 0..=*ProduceRequest::VERSIONS.end(), ..served::<ProduceRequest>() },
+            served::<FetchRequest>(),
+            $(served::<klamm_protocol::messages::$module::$request>(),)*
+        ];
+
+        async fn dispatch(cx: &Context<'_>, frame: &RequestFrame, output: &mut BytesMut) -> Result<(), Hangup> {
+            match cx.header.api_key {
+                $(klamm_protocol::messages::$module::$request::KEY => {
+                    let response = Box::pin($module::handle(cx, frame.body()?)).await;
+                    encode_response(output, cx.header.correlation_id, cx.version(), &response)?;
+                })*
+                key => return Err(Hangup::UnknownApi(key)),
+            }
+            Ok(())
+        }
+    };
+}
+
+apis! {
+    list_offsets::ListOffsetsRequest,
+    init_producer_id::InitProducerIdRequest,
+    offset_for_leader_epoch::OffsetForLeaderEpochRequest,
+}
+
+/// Runs a request to completion and appends its reply to `output`.
+pub async fn answer(cx: &Context<'_>, frame: &RequestFrame, output: &mut BytesMut) -> Result<(), Hangup> {
+    dispatch(cx, frame, output).await
+}

@@ -1,0 +1,248 @@
+//! Produce. The appends are done when the handler returns; only the wait for replicas is left.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use bytes::{Bytes, BytesMut};
+use futures::FutureExt;
+use klamm_metadata::Topic;
+use klamm_protocol::messages::produce::{
+    PartitionResponse, ProduceRequest, ProduceResponse, RecordError, TopicResponse,
+};
+use klamm_protocol::record::{BatchRules, InvalidBatch, Sender, TimestampType};
+use klamm_protocol::{
+    ErrorCode, LeaderEpoch, Offset, PartitionId, PartitionIndex, Timestamp, encode_response,
+    is_internal_topic,
+};
+use klamm_settings::TopicSettings;
+
+use super::leader_hints::LeaderHints;
+use super::{Context, Hangup};
+use crate::broker::Broker;
+use crate::partition::{Acks, Commit, Written};
+
+const FIRST_VERSION_WITH_ZSTD: i16 = 7;
+const FIRST_VERSION_WITH_TOPIC_IDS: i16 = 13;
+
+/// A reply that may still wait for replicas.
+pub struct PendingReply {
+    correlation_id: i32,
+    version: i16,
+    response: ProduceResponse,
+    awaited: Vec<Awaited>,
+    /// Partitions that failed, by their place in the response.
+    failed: Vec<(Place, PartitionId)>,
+    deadline: Instant,
+}
+
+type Place = (usize, usize);
+
+struct Awaited {
+    place: Place,
+    id: PartitionId,
+    commit: Commit,
+}
+
+struct Accepted {
+    written: Written,
+    log_append_time: Timestamp,
+}
+
+enum Refusal {
+    Code(ErrorCode),
+    Batch(InvalidBatch),
+}
+
+impl From<ErrorCode> for Refusal {
+    fn from(code: ErrorCode) -> Refusal {
+        Refusal::Code(code)
+    }
+}
+
+/// Gives no reply for `acks=0`.
+pub async fn handle(cx: &Context<'_>, request: ProduceRequest) -> Result<Option<PendingReply>, Hangup> {
+    let acks = match request.acks {
+        0 | 1 => Ok(Acks::Leader),
+        -1 => Ok(Acks::AllInSync),
+        _ => Err(ErrorCode::INVALID_REQUIRED_ACKS),
+    };
+    let sender = Sender {
+        may_use_zstd: cx.version() >= FIRST_VERSION_WITH_ZSTD,
+        has_transactional_id: request.transactional_id.is_some(),
+    };
+    let timeout = Duration::from_millis(request.timeout_ms.try_into().unwrap_or(0));
+    let mut reply = PendingReply {
+        correlation_id: cx.header.correlation_id,
+        version: cx.version(),
+        response: ProduceResponse::default(),
+        awaited: Vec::new(),
+        failed: Vec::new(),
+        deadline: cx.broker.host.clock.now() + timeout,
+    };
+    let image = cx.broker.image();
+    for (topic_place, data) in request.topic_data.into_iter().enumerate() {
+        let topic = if cx.version() >= FIRST_VERSION_WITH_TOPIC_IDS {
+            image.topic(data.topic_id).ok_or(ErrorCode::UNKNOWN_TOPIC_ID)
+        } else {
+            image.topic_named(&data.name).ok_or(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)
+        };
+        let mut partition_responses = Vec::with_capacity(data.partition_data.len());
+        for data in data.partition_data {
+            let (index, place) = (data.index, (topic_place, partition_responses.len()));
+            let written =
+                async { append(cx, topic?, index, data.records.into_bytes(), acks?, sender).await }.await;
+            let id = PartitionId { topic: topic.map(|topic| topic.id).unwrap_or_default(), index };
+            partition_responses.push(reply.record(place, id, written));
+        }
+        reply.response.responses.push(TopicResponse {
+            name: data.name,
+            topic_id: data.topic_id,
+            partition_responses,
+        });
+    }
+    match (request.acks, reply.failed.first()) {
+        (0, Some((place, _))) => Err(Hangup::SilentWriteFailed(reply.at(*place).error_code)),
+        (0, None) => Ok(None),
+        _ => Ok(Some(reply)),
+    }
+}
+
+async fn append(
+    cx: &Context<'_>,
+    topic: &Arc<Topic>,
+    index: PartitionIndex,
+    records: Bytes,
+    acks: Acks,
+    sender: Sender,
+) -> Result<Accepted, Refusal> {
+    if is_internal_topic(&topic.name) {
+        return Err(ErrorCode::INVALID_TOPIC_EXCEPTION.into());
+    }
+    let partition = cx.broker.replicas.find(topic, index)?;
+    let rules = batch_rules(&partition.settings_for_write(acks)?);
+    let batch = rules.validate(&records, sender, cx.broker.host.clock.wall()).map_err(Refusal::Batch)?;
+    if batch.header().is_transactional() {
+        // No transactional id is ever granted, and no marker would end this transaction.
+        return Err(ErrorCode::INVALID_PRODUCER_ID_MAPPING.into());
+    }
+    let written = partition.append(batch, acks, LeaderEpoch::NONE).await?;
+    if !written.appended.duplicate {
+        partition.traffic.bytes_in.add(records.len() as u64);
+        partition
+            .traffic
+            .records_in
+            .add((written.appended.next_offset - written.appended.base_offset).unsigned_abs());
+    }
+    let by_broker = rules.timestamp_type == TimestampType::LogAppendTime;
+    Ok(Accepted {
+        log_append_time: if by_broker { written.appended.timestamp } else { Timestamp::NONE },
+        written,
+    })
+}
+
+fn batch_rules(settings: &TopicSettings) -> BatchRules {
+    BatchRules {
+        max_batch_bytes: settings.max_message_bytes,
+        max_decompressed_record_bytes: settings.max_decompressed_bytes,
+        compression: None,
+        timestamp_type: if settings.log_append_time {
+            TimestampType::LogAppendTime
+        } else {
+            TimestampType::CreateTime
+        },
+        max_timestamp_before: settings.timestamp_before_max,
+        max_timestamp_after: settings.timestamp_after_max,
+        compacted: settings.compacted,
+    }
+}
+
+fn refused(index: PartitionIndex, error_code: ErrorCode) -> PartitionResponse {
+    PartitionResponse { index, error_code, base_offset: Offset::NONE, ..PartitionResponse::default() }
+}
+
+impl PendingReply {
+    pub fn deadline(&self) -> Instant {
+        self.deadline
+    }
+
+    /// Resolves when no write waits any more. Safe to cancel.
+    pub async fn settled(&mut self) {
+        while let Some(awaited) = self.awaited.last_mut() {
+            let outcome = (&mut awaited.commit).await;
+            self.conclude_last(outcome);
+        }
+    }
+
+    /// Whether the reply can be sent now. Past the deadline it always can.
+    pub fn is_settled(&mut self, now: Instant) -> bool {
+        while let Some(awaited) = self.awaited.last_mut() {
+            match tokio::task::unconstrained(&mut awaited.commit).now_or_never() {
+                Some(outcome) => self.conclude_last(outcome),
+                None if now >= self.deadline => self.conclude_last(Err(ErrorCode::REQUEST_TIMED_OUT)),
+                None => return false,
+            }
+        }
+        true
+    }
+
+    pub fn encode(mut self, broker: &Broker, listener: &str, output: &mut BytesMut) -> Result<(), Hangup> {
+        if !self.failed.is_empty() {
+            let (image, mut hints) = (broker.replicas.latest_image(), LeaderHints::default());
+            for (place, id) in std::mem::take(&mut self.failed) {
+                let response = self.at(place);
+                response.current_leader = hints.for_error(&image, id, response.error_code);
+            }
+            self.response.node_endpoints = hints.endpoints(&image, listener);
+        }
+        encode_response(output, self.correlation_id, self.version, &self.response)?;
+        Ok(())
+    }
+
+    fn record(
+        &mut self,
+        place: Place,
+        id: PartitionId,
+        written: Result<Accepted, Refusal>,
+    ) -> PartitionResponse {
+        if written.is_err() {
+            self.failed.push((place, id));
+        }
+        match written {
+            Ok(Accepted { written: Written { appended, log_start, commit, .. }, log_append_time }) => {
+                if !commit.is_done() {
+                    self.awaited.push(Awaited { place, id, commit });
+                }
+                PartitionResponse {
+                    index: id.index,
+                    base_offset: appended.base_offset,
+                    log_append_time_ms: log_append_time,
+                    log_start_offset: log_start,
+                    ..PartitionResponse::default()
+                }
+            }
+            Err(Refusal::Code(code)) => refused(id.index, code),
+            Err(Refusal::Batch(invalid)) => {
+                let message = Some(invalid.to_string());
+                let culprit =
+                    |batch_index| RecordError { batch_index, batch_index_error_message: message.clone() };
+                let record_errors = invalid.record_index().map(culprit).into_iter().collect();
+                PartitionResponse {
+                    record_errors,
+                    error_message: message,
+                    ..refused(id.index, invalid.code())
+                }
+            }
+        }
+    }
+
+    fn conclude_last(&mut self, outcome: Result<(), ErrorCode>) {
+        if let (Some(Awaited { place, id, .. }), Err(code)) = (self.awaited.pop(), outcome) {
+            *self.at(place) = refused(id.index, code);
+            self.failed.push((place, id));
+        }
+    }
+
+    fn at(&mut self, (topic, partition): Place) -> &mut PartitionResponse {
+        &mut self.response.responses[topic].partition_responses[partition]
+    }
+}

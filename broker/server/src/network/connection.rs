@@ -1,0 +1,163 @@
+//! One client's connection. Requests take effect, and are answered, in the order of their arrival.
+//!
+//! One task does it all, since a hand-off between threads costs more than a small append. Only the
+//! wait for replicas overlaps later requests, and only later writes.
+
+use std::collections::VecDeque;
+use std::io;
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use klamm_host::net::Stream;
+use klamm_protocol::messages::fetch::FetchRequest;
+use klamm_protocol::{ApiKey, RequestFrame};
+use tokio::time::{Sleep, sleep_until, timeout};
+use tracing::{debug, info};
+
+use super::frames::{Frame, FrameReader};
+use super::output::Output;
+use crate::api::fetch::{self, OpenSession};
+use crate::api::produce::{self, PendingReply};
+use crate::api::{self, Client, Context, Hangup};
+use crate::broker::Broker;
+
+/// With this many writes awaiting their replicas, the connection is not read.
+const MAX_PENDING_REPLIES: usize = 64;
+/// How long a client is kept waiting for a broker that is starting, before it is sent to try another.
+const STARTUP_PATIENCE: Duration = Duration::from_secs(2);
+
+struct Connection {
+    broker: Arc<Broker>,
+    client: Client,
+    stream: Box<dyn Stream>,
+    frames: FrameReader,
+    output: Output,
+    pending: VecDeque<PendingReply>,
+    session: Option<OpenSession>,
+}
+
+pub async fn serve(broker: Arc<Broker>, client: Client, stream: Box<dyn Stream>) {
+    if timeout(STARTUP_PATIENCE, broker.joined()).await.is_err() {
+        return;
+    }
+    let frames = FrameReader::new(broker.settings.network.max_request_bytes);
+    let mut connection = Connection {
+        broker,
+        client,
+        stream,
+        frames,
+        output: Output::default(),
+        pending: VecDeque::new(),
+        session: None,
+    };
+    let Err(cause) = connection.run().await;
+    let Client { listener, address } = &connection.client;
+    match cause {
+        Hangup::Closed | Hangup::Idle | Hangup::Io(_) => {
+            debug!(%listener, %address, %cause, "connection ended")
+        }
+        _ => info!(%listener, %address, %cause, "closing a connection"),
+    }
+    if !matches!(cause, Hangup::Io(_) | Hangup::Records(_)) {
+        // Earlier requests were sound, and are owed their answers.
+        _ = connection.answer_pending().await;
+    }
+}
+
+impl Connection {
+    async fn run(&mut self) -> Result<std::convert::Infallible, Hangup> {
+        let max_idle = self.broker.settings.network.max_idle;
+        let mut active_at = self.broker.host.clock.now();
+        let mut alarm = pin!(sleep_until((active_at + max_idle).into()));
+        loop {
+            while self.pending.len() < MAX_PENDING_REPLIES
+                && let Some(frame) = self.frames.take()?
+            {
+                self.handle(frame).await?;
+                active_at = self.broker.host.clock.now();
+            }
+            let now = self.broker.host.clock.now();
+            let was_full = self.pending.len() == MAX_PENDING_REPLIES;
+            self.send_settled(now).await?;
+            let reading = self.pending.len() < MAX_PENDING_REPLIES;
+            if was_full && reading {
+                continue;
+            }
+
+            let deadline = match (self.pending.front(), self.frames.stall_deadline(now)) {
+                (Some(reply), _) => reply.deadline(),
+                (None, Some(stall)) if stall <= now => return Err(Hangup::Stalled),
+                (None, Some(stall)) => stall,
+                (None, None) if active_at + max_idle <= now => return Err(Hangup::Idle),
+                (None, None) => active_at + max_idle,
+            };
+            ring_by(alarm.as_mut(), deadline);
+            let oldest = self.pending.front_mut();
+            tokio::select! {
+                biased;
+                Some(()) = async { Some(oldest?.settled().await) } => {}
+                open = self.frames.fill(&mut self.stream, &self.broker.request_budget), if reading => {
+                    if !open? {
+                        return Err(Hangup::Closed);
+                    }
+                }
+                () = &mut alarm => {}
+            }
+        }
+    }
+
+    async fn handle(&mut self, frame: Frame) -> Result<(), Hangup> {
+        let Frame { bytes, reservation } = frame;
+        let request = RequestFrame::parse(bytes)?;
+        let key = request.header.api_key;
+        self.broker.counters.count_request(key);
+        if key != ApiKey::PRODUCE {
+            self.answer_pending().await?;
+        }
+        let cx = Context { broker: &self.broker, client: &self.client, header: &request.header };
+        match key {
+            ApiKey::PRODUCE => self.pending.extend(produce::handle(&cx, request.body()?).await?),
+            ApiKey::FETCH => {
+                let body: FetchRequest = request.body()?;
+                drop(reservation);
+                // A follower sends its next request early to say that it wants other partitions now.
+                let interruption =
+                    self.frames.interruption(&mut self.stream, fetch::follower_of(&body).is_some());
+                let reply = fetch::handle(&cx, body, &mut self.session, interruption).await;
+                let sending = self.output.send_fetched(&cx, &mut self.stream, reply);
+                timeout(self.broker.settings.network.max_idle, sending).await.map_err(io::Error::from)??;
+            }
+            _ => Box::pin(api::answer(&cx, &request, self.output.buffer())).await?,
+        }
+        Ok(())
+    }
+
+    /// Sends every reply that is owed.
+    async fn answer_pending(&mut self) -> Result<(), Hangup> {
+        loop {
+            self.send_settled(self.broker.host.clock.now()).await?;
+            let Some(oldest) = self.pending.front_mut() else { return Ok(()) };
+            _ = tokio::time::timeout_at(oldest.deadline().into(), oldest.settled()).await;
+        }
+    }
+
+    /// Sends the replies that need no more waiting, in one write.
+    async fn send_settled(&mut self, now: Instant) -> Result<(), Hangup> {
+        while let Some(reply) = self.pending.pop_front_if(|reply| reply.is_settled(now)) {
+            reply.encode(&self.broker, &self.client.listener, self.output.buffer())?;
+        }
+        if !self.output.buffer().is_empty() {
+            let max_idle = self.broker.settings.network.max_idle;
+            timeout(max_idle, self.output.flush(&mut self.stream)).await.map_err(io::Error::from)??;
+        }
+        Ok(())
+    }
+}
+
+/// An alarm that rings early costs one more turn of the loop; moving it on every request costs more.
+fn ring_by(alarm: Pin<&mut Sleep>, deadline: Instant) {
+    if alarm.is_elapsed() || deadline < alarm.deadline().into_std() {
+        alarm.reset(deadline.into());
+    }
+}

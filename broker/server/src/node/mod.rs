@@ -1,0 +1,124 @@
+//! A node's life: locking its folder, starting its roles, and stopping them in order.
+
+mod broker_role;
+mod readiness;
+
+use std::sync::{Arc, OnceLock};
+
+use klamm_controller::{Controller, ControllerConfig};
+use klamm_host::net::Listener;
+use klamm_host::{Host, OwnThread};
+use klamm_settings::{Address, NodeSettings};
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+use tracing::info;
+
+pub use readiness::Readiness;
+
+use crate::NodeError;
+use crate::broker::Broker;
+use crate::data_folder::DataFolder;
+
+/// Raft's own threads for fsync, so that it never queues behind partitions.
+const QUORUM_DISK_THREADS: usize = 3;
+
+/// A broker, a controller or both.
+pub struct Node {
+    pub(crate) settings: Arc<NodeSettings>,
+    pub(crate) host: Host,
+    pub(crate) broker: OnceLock<Arc<Broker>>,
+    pub(crate) controller: OnceLock<Controller>,
+    readiness: watch::Sender<Readiness>,
+}
+
+impl Node {
+    pub fn new(settings: NodeSettings, host: Host) -> Arc<Node> {
+        Arc::new(Node {
+            settings: Arc::new(settings),
+            host,
+            broker: OnceLock::new(),
+            controller: OnceLock::new(),
+            readiness: watch::Sender::new(Readiness::Recovering),
+        })
+    }
+
+    pub fn readiness(&self) -> Readiness {
+        self.readiness.borrow().clone()
+    }
+
+    /// Resolves when the node is ready, which is never if [`Node::run`] ends first.
+    pub async fn ready(&self) {
+        _ = self.readiness.subscribe().wait_for(|readiness| *readiness == Readiness::Ready).await;
+    }
+
+    /// Runs the node until `shutdown` is cancelled or the node fails. Call it once.
+    pub async fn run(self: &Arc<Self>, shutdown: CancellationToken) -> Result<(), NodeError> {
+        let (host, settings) = (self.host.clone(), Arc::clone(&self.settings));
+        let open = move || DataFolder::open(&host, settings.log_dir.clone(), settings.node_id);
+        let folder = Arc::new(self.host.pool.run(open).await?);
+
+        let mut http = JoinSet::new();
+        if let Some(address) = &self.settings.listeners.http {
+            http.spawn(crate::http::serve(Arc::clone(self), self.listen("http.listener", address).await?));
+        }
+        // Raft and heartbeats have a thread to themselves, so that load cannot cause an election.
+        let control = self.host.own_thread("klamm-control").map_err(NodeError::Thread)?;
+        self.start_controller(&control, &folder).await?;
+
+        let roles = async {
+            if self.settings.roles.broker {
+                return broker_role::run(self, &control, &folder, &shutdown).await;
+            }
+            shutdown.run_until_cancelled(readiness::await_quorum(self)).await;
+            shutdown.cancelled().await;
+            Ok(())
+        };
+        let outcome = tokio::select! {
+            biased;
+            Some(error) = async { Some(self.controller.get()?.failed().await) } => Err(error.into()),
+            outcome = roles => outcome,
+        };
+        self.set_readiness(Readiness::Stopping);
+        if let Some(controller) = self.controller.get() {
+            controller.stop().await;
+        }
+        info!(node = self.settings.node_id.0, "stopped");
+        outcome
+    }
+
+    async fn start_controller(&self, control: &OwnThread, folder: &DataFolder) -> Result<(), NodeError> {
+        let Some(port) = self.settings.listeners.controller.clone() else { return Ok(()) };
+        let identity = folder.identity();
+        let config = ControllerConfig::new(&self.settings, identity.disk, identity.cluster);
+        let host = self.host.with_own_pool(QUORUM_DISK_THREADS);
+        let start = async move {
+            let listener = listen(&host, &port.name, &port.bind).await?;
+            Ok::<_, NodeError>(Controller::start(config, listener, host).await?)
+        };
+        let controller = control.run(start).await?;
+        self.controller.get_or_init(|| controller);
+        Ok(())
+    }
+
+    async fn listen(&self, name: &str, address: &Address) -> Result<Box<dyn Listener>, NodeError> {
+        listen(&self.host, name, address).await
+    }
+
+    fn set_readiness(&self, next: Readiness) {
+        let changed = self.readiness.send_if_modified(|current| current.advance_to(next.clone()));
+        if changed && next == Readiness::Ready {
+            info!(node = self.settings.node_id.0, "ready");
+        }
+    }
+}
+
+/// A listener belongs to the runtime that opens it.
+async fn listen(host: &Host, name: &str, address: &Address) -> Result<Box<dyn Listener>, NodeError> {
+    let listening = host.network.listen(&address.host, address.port).await;
+    listening.map_err(|error| NodeError::Listen {
+        name: name.to_owned(),
+        address: address.to_string(),
+        error,
+    })
+}

@@ -1,0 +1,140 @@
+//! Planning a read for a consumer or a follower.
+
+use std::sync::Arc;
+
+use klamm_log::{FileSlice, Read, ReadRange};
+use klamm_protocol::{BrokerEpoch, ErrorCode, LeaderEpoch, NodeId, Offset};
+use klamm_replication::divergence::{EpochEnd, has_diverged};
+use klamm_replication::{FetchPosition, FollowerFetch, SlotId, check_leader_epoch};
+
+use super::{Inbox, Partition, Role, State, Watch};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reader {
+    /// Sees committed records only. Newer clients may read them from a follower.
+    Consumer {
+        may_use_follower: bool,
+    },
+    Follower(NodeId, BrokerEpoch),
+    /// This broker's own coordinator, replaying the log to its end.
+    Coordinator,
+}
+
+#[derive(Clone, Copy)]
+pub struct FetchAsk {
+    pub reader: Reader,
+    pub position: FetchPosition,
+    pub max_bytes: usize,
+    /// Lets a reader past a batch that is larger than its limit.
+    pub first_batch_whole: bool,
+}
+
+pub struct Fetched {
+    pub high_watermark: Offset,
+    pub log_start: Offset,
+    pub content: Content,
+}
+
+pub enum Content {
+    /// The reader has all that it may see.
+    CaughtUp,
+    Records(FileSlice),
+    /// There are records, but the next batch is over the limit.
+    Withheld,
+    Diverged(EpochEnd),
+    /// A follower needs records that the log no longer has.
+    BeforeStart,
+}
+
+impl Partition {
+    pub fn watch(&self, inbox: &Arc<Inbox>, slot: SlotId, reader: Reader) -> Arc<Watch> {
+        self.state.lock().watchers.add(inbox, slot, matches!(reader, Reader::Follower(..)))
+    }
+
+    pub async fn fetch(self: &Arc<Self>, ask: FetchAsk) -> Result<Fetched, ErrorCode> {
+        let (mut fetched, read) = self.plan(ask)?;
+        let slice = match read {
+            None => return Ok(fetched),
+            Some(Read::Nothing) => None,
+            Some(Read::Slice(slice)) => Some(slice),
+            Some(Read::Search(search)) => {
+                self.on_disk(move |this| search.run().map_err(|error| this.code_for(error))).await?
+            }
+        };
+        fetched.content = slice.map_or(Content::Withheld, Content::Records);
+        Ok(fetched)
+    }
+
+    /// Checks the reader, and plans a read if there are records for it.
+    fn plan(self: &Arc<Self>, ask: FetchAsk) -> Result<(Fetched, Option<Read>), ErrorCode> {
+        let FetchAsk { reader, position, max_bytes, first_batch_whole } = ask;
+        let mut state = self.state.lock();
+        let unread = |state: &State, content| Fetched {
+            high_watermark: state.high_watermark,
+            log_start: state.log.start_offset(),
+            content,
+        };
+        if let Some(misplaced) = state.check(reader, position)? {
+            return Ok((unread(&state, misplaced), None));
+        }
+        if let (Reader::Follower(node, broker_epoch), Role::Leader(leader)) = (reader, &mut state.role) {
+            let now = self.now();
+            leader.on_fetch(FollowerFetch { node, broker_epoch, offset: position.offset }, now);
+            self.settle(&mut state, now);
+        }
+        let bound = match reader {
+            Reader::Consumer { .. } => state.high_watermark,
+            Reader::Follower(..) | Reader::Coordinator => state.log.end_offset(),
+        };
+        if position.offset >= bound {
+            return Ok((unread(&state, Content::CaughtUp), None));
+        }
+        state.upkeep.note_use();
+        let range = ReadRange { from: position.offset, bound, max_bytes, first_batch_whole };
+        let read = state.log.read(range).map_err(|error| self.code_for(error))?;
+        Ok((unread(&state, Content::Withheld), Some(read)))
+    }
+}
+
+impl State {
+    /// Refuses a reader, or tells it that its position is not on this log.
+    fn check(&self, reader: Reader, position: FetchPosition) -> Result<Option<Content>, ErrorCode> {
+        let (start, end) = (self.log.start_offset(), self.log.end_offset());
+        if let (Reader::Consumer { may_use_follower: true }, Role::Follower(epoch)) = (reader, &self.role) {
+            check_leader_epoch(position.leader_epoch, *epoch)?;
+            // Only the leader may say that an offset is wrong: a consumer resets its position on hearing it.
+            let is_here = (start..=end).contains(&position.offset);
+            return if is_here { Ok(None) } else { Err(ErrorCode::NOT_LEADER_OR_FOLLOWER) };
+        }
+        let leader = self.leader(position.leader_epoch)?;
+        let by_follower = matches!(reader, Reader::Follower(..));
+        if let Reader::Follower(node, broker_epoch) = reader {
+            let names_epoch = position.leader_epoch != LeaderEpoch::NONE;
+            let admitted = leader.admit(FollowerFetch { node, broker_epoch, offset: position.offset });
+            admitted.map_err(|code| if names_epoch { code } else { ErrorCode::NOT_LEADER_OR_FOLLOWER })?;
+        }
+        if position.offset < start {
+            return if by_follower {
+                Ok(Some(Content::BeforeStart))
+            } else {
+                Err(ErrorCode::OFFSET_OUT_OF_RANGE)
+            };
+        }
+        if let Some(last_epoch) = position.last_epoch.known() {
+            let own = self.end_of_epoch(last_epoch).ok_or(ErrorCode::OFFSET_OUT_OF_RANGE)?;
+            if has_diverged(position, own) {
+                return Ok(Some(Content::Diverged(own)));
+            }
+        }
+        match (position.offset > end, by_follower) {
+            (false, _) => Ok(None),
+            (true, false) => Err(ErrorCode::OFFSET_OUT_OF_RANGE),
+            // Its log is empty, and starts beyond the end of this one.
+            (true, true) => Ok(Some(Content::Diverged(EpochEnd { epoch: leader.epoch(), end }))),
+        }
+    }
+
+    pub(super) fn end_of_epoch(&self, epoch: LeaderEpoch) -> Option<EpochEnd> {
+        self.log.end_of_epoch(epoch).map(|(epoch, end)| EpochEnd { epoch, end })
+    }
+}

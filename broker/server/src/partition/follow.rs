@@ -1,0 +1,134 @@
+//! Taking a leader's replies as a follower.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use klamm_log::{LogError, ReplicaBatches};
+use klamm_protocol::{ErrorCode, LeaderEpoch, Offset};
+use klamm_replication::FetchPosition;
+use klamm_replication::divergence::{EpochEnd, truncation_point};
+use tracing::info;
+
+use super::{News, Partition, Role, State};
+
+pub enum LeaderReply {
+    Records {
+        records: Bytes,
+        high_watermark: Offset,
+    },
+    Diverged(EpochEnd),
+    /// The leader's log starts after the end of this one.
+    StartsAt(Offset),
+}
+
+impl Partition {
+    /// Where to fetch from, while this broker follows.
+    pub fn fetch_position(&self) -> Option<FetchPosition> {
+        self.state.lock().fetch_position()
+    }
+
+    /// Takes the reply to a fetch from `asked`. One that a change of role has overtaken is dropped.
+    pub async fn replicate(
+        self: &Arc<Self>,
+        asked: FetchPosition,
+        reply: LeaderReply,
+    ) -> Result<(), ErrorCode> {
+        let outcome = match reply {
+            LeaderReply::Records { records, high_watermark } => {
+                self.append_replicated(asked, records, high_watermark).await
+            }
+            LeaderReply::Diverged(leader) => self.on_disk(move |this| this.truncate(asked, leader)).await,
+            LeaderReply::StartsAt(start) => self.on_disk(move |this| this.restart(asked, start)).await,
+        };
+        outcome.map_err(|error| self.code_for(error))?;
+        // The next fetch acknowledges these records, so a topic that wants an fsync gets it first.
+        let unflushed_end =
+            Some(self.state.lock()).filter(|state| state.needs_flush()).map(|state| state.log.end_offset());
+        match unflushed_end {
+            Some(end) => self.flush_records_below(end).await,
+            None => Ok(()),
+        }
+    }
+
+    async fn append_replicated(
+        self: &Arc<Self>,
+        asked: FetchPosition,
+        records: Bytes,
+        high_watermark: Offset,
+    ) -> Result<(), LogError> {
+        let batches = ReplicaBatches::verify(records, asked.leader_epoch)?;
+        {
+            let mut state = self.state.lock();
+            if !state.log.replicate_may_wait(&batches) {
+                return state.append_replicated(asked, &batches, high_watermark);
+            }
+        }
+        self.on_disk(move |this| this.state.lock().append_replicated(asked, &batches, high_watermark)).await
+    }
+
+    fn truncate(&self, asked: FetchPosition, leader: EpochEnd) -> Result<(), LogError> {
+        let mut state = self.state.lock();
+        if state.fetch_position() != Some(asked) {
+            return Ok(());
+        }
+        let point = truncation_point(leader, state.end_of_epoch(leader.epoch), asked.offset);
+        info!(
+            topic = &*self.topic,
+            partition = self.id.index.0,
+            from = asked.offset.0,
+            to = point.0,
+            committed = (state.high_watermark - point).max(0),
+            "cutting records that the leader does not have"
+        );
+        let cut = state.log.truncate_to(point);
+        state.high_watermark = state.high_watermark.min(state.log.end_offset());
+        state.upkeep.note_use();
+        cut
+    }
+
+    fn restart(&self, asked: FetchPosition, start: Offset) -> Result<(), LogError> {
+        let mut state = self.state.lock();
+        if state.fetch_position() != Some(asked) {
+            return Ok(());
+        }
+        info!(
+            topic = &*self.topic,
+            partition = self.id.index.0,
+            start = start.0,
+            "starting over at the leader's first offset"
+        );
+        state.log.restart_at(start)?;
+        state.high_watermark = start;
+        state.upkeep.note_use();
+        Ok(())
+    }
+}
+
+impl State {
+    fn fetch_position(&self) -> Option<FetchPosition> {
+        let Role::Follower(leader_epoch) = self.role else { return None };
+        let last_epoch = self.log.last_batch_epoch().unwrap_or(LeaderEpoch::NONE);
+        Some(FetchPosition { leader_epoch, offset: self.log.end_offset(), last_epoch })
+    }
+
+    fn append_replicated(
+        &mut self,
+        asked: FetchPosition,
+        batches: &ReplicaBatches,
+        high_watermark: Offset,
+    ) -> Result<(), LogError> {
+        if self.fetch_position() != Some(asked) {
+            return Ok(());
+        }
+        self.log.replicate(batches)?;
+        if self.log.end_offset() > asked.offset {
+            self.upkeep.note_use();
+        }
+        let committed = high_watermark.min(self.log.end_offset());
+        if committed > self.high_watermark {
+            self.high_watermark = committed;
+            self.watchers.tell(News::Committed);
+        }
+        Ok(())
+    }
+}

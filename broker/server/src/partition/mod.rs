@@ -1,0 +1,160 @@
+//! One replica on this broker: its log and its role, under one lock.
+
+mod commit;
+mod fetch;
+mod follow;
+mod lookup;
+mod role;
+mod surroundings;
+mod upkeep;
+mod watch;
+mod write;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use klamm_log::{Log, LogError};
+use klamm_protocol::{ErrorCode, LeaderEpoch, Offset, PartitionId};
+use klamm_replication::{Leader, check_leader_epoch};
+use klamm_settings::TopicSettings;
+use parking_lot::Mutex;
+use tracing::warn;
+
+pub use commit::Commit;
+use commit::CommitQueue;
+pub use fetch::{Content, FetchAsk, Fetched, Reader};
+pub use follow::LeaderReply;
+pub use lookup::Lookup;
+pub use role::{Duty, log_config};
+pub use surroundings::Surroundings;
+pub use watch::{Inbox, Watch};
+use watch::{News, Watchers};
+pub use write::{Acks, Written};
+
+use crate::counters::Traffic;
+
+pub struct Partition {
+    pub id: PartitionId,
+    pub topic: Arc<str>,
+    pub traffic: Arc<Traffic>,
+    surroundings: Arc<Surroundings>,
+    state: Mutex<State>,
+    /// Writers queue here for an fsync, and most find that the one before covered them.
+    flushing: tokio::sync::Mutex<()>,
+}
+
+struct State {
+    log: Log,
+    settings: TopicSettings,
+    role: Role,
+    high_watermark: Offset,
+    commits: CommitQueue,
+    watchers: Watchers,
+    upkeep: upkeep::Timers,
+}
+
+enum Role {
+    Leader(Leader),
+    Follower(LeaderEpoch),
+    /// The partition has no leader, or this broker has yet to learn of one.
+    Waiting,
+    /// Deleted, moved away, failed or shut down. Nothing follows this.
+    Retired,
+}
+
+/// A moment's view of a replica, for metrics and for describing it.
+pub struct Status {
+    pub leads: bool,
+    pub under_replicated: bool,
+    pub under_minimum: bool,
+    pub log_start: Offset,
+    pub high_watermark: Offset,
+    pub log_end: Offset,
+    pub bytes: u64,
+}
+
+impl Partition {
+    pub fn new(
+        id: PartitionId,
+        topic: Arc<str>,
+        traffic: Arc<Traffic>,
+        surroundings: Arc<Surroundings>,
+        log: Log,
+        high_watermark: Offset,
+    ) -> Partition {
+        let state = State {
+            high_watermark: high_watermark.min(log.end_offset()).max(log.start_offset()),
+            log,
+            settings: TopicSettings::default(),
+            role: Role::Waiting,
+            commits: CommitQueue::default(),
+            watchers: Watchers::default(),
+            upkeep: upkeep::Timers::default(),
+        };
+        Partition { id, topic, traffic, surroundings, state: Mutex::new(state), flushing: Default::default() }
+    }
+
+    pub fn status(&self) -> Status {
+        let state = self.state.lock();
+        let leader = state.leader(LeaderEpoch::NONE).ok();
+        Status {
+            leads: leader.is_some(),
+            under_replicated: leader.is_some_and(Leader::is_under_replicated),
+            under_minimum: leader.is_some_and(|leader| !leader.has_enough_in_sync()),
+            log_start: state.log.start_offset(),
+            high_watermark: state.high_watermark,
+            log_end: state.log.end_offset(),
+            bytes: state.log.size(),
+        }
+    }
+
+    fn now(&self) -> Instant {
+        self.surroundings.host.clock.now()
+    }
+
+    /// Runs `job` on the disk pool.
+    async fn on_disk<T: Send + 'static>(
+        self: &Arc<Self>,
+        job: impl FnOnce(&Arc<Self>) -> T + Send + 'static,
+    ) -> T {
+        let partition = Arc::clone(self);
+        self.surroundings.host.pool.run(move || job(&partition)).await
+    }
+
+    /// Acts on a change to the log, the followers or the in-sync set of a partition that this broker leads.
+    fn settle(self: &Arc<Self>, state: &mut State, now: Instant) {
+        let Role::Leader(leader) = &mut state.role else { return };
+        if leader.propose(&*self.surroundings, now).is_some() {
+            self.surroundings.queue_isr_change(self);
+        }
+        if leader.advance(&*self.surroundings, now) {
+            state.high_watermark = leader.high_watermark();
+            state.commits.commit_below(state.high_watermark);
+            state.watchers.tell(News::Committed);
+        }
+    }
+
+    /// What a client is told of a log's failure. The disk's own faults are logged, too.
+    fn code_for(&self, error: LogError) -> ErrorCode {
+        let code = error.code();
+        if matches!(error, LogError::SyncFailed { .. }) {
+            self.surroundings.report_failed_sync(error);
+        } else if code == ErrorCode::KAFKA_STORAGE_ERROR && self.surroundings.may_complain() {
+            warn!(topic = &*self.topic, partition = self.id.index.0, %error, "the log cannot be read or written");
+        }
+        code
+    }
+}
+
+impl State {
+    /// This broker's leadership, if it is the one that a request names.
+    fn leader(&self, claimed: LeaderEpoch) -> Result<&Leader, ErrorCode> {
+        match &self.role {
+            Role::Leader(leader) => check_leader_epoch(claimed, leader.epoch()).map(|()| leader),
+            Role::Follower(epoch) => {
+                check_leader_epoch(claimed, *epoch).and(Err(ErrorCode::NOT_LEADER_OR_FOLLOWER))
+            }
+            Role::Waiting | Role::Retired => Err(ErrorCode::NOT_LEADER_OR_FOLLOWER),
+        }
+    }
+}

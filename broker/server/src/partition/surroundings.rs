@@ -1,0 +1,94 @@
+//! What all of a broker's partitions share.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use klamm_host::Host;
+use klamm_log::LogError;
+use klamm_metadata::Image;
+use klamm_protocol::{BrokerEpoch, NodeId, PartitionId};
+use klamm_replication::LiveBrokers;
+use klamm_settings::NodeSettings;
+use parking_lot::{Mutex, RwLock};
+use tokio::sync::{Notify, SetOnce};
+
+use super::Partition;
+
+/// A full disk fails every write, and must not fill the process's log as well.
+const COMPLAINT_INTERVAL: Duration = Duration::from_secs(5);
+
+pub struct Surroundings {
+    pub host: Host,
+    pub settings: Arc<NodeSettings>,
+    /// Runs ahead of the image that clients see, which waits for the partitions to have acted on it.
+    image: RwLock<Arc<Image>>,
+    isr_changes: Mutex<BTreeMap<PartitionId, Arc<Partition>>>,
+    isr_change_queued: Notify,
+    failed_sync: SetOnce<String>,
+    complained_at: Mutex<Option<Instant>>,
+}
+
+impl Surroundings {
+    pub fn new(host: Host, settings: Arc<NodeSettings>) -> Surroundings {
+        Surroundings {
+            host,
+            settings,
+            image: RwLock::default(),
+            isr_changes: Mutex::default(),
+            isr_change_queued: Notify::new(),
+            failed_sync: SetOnce::new(),
+            complained_at: Mutex::default(),
+        }
+    }
+
+    pub fn image(&self) -> Arc<Image> {
+        Arc::clone(&self.image.read())
+    }
+
+    pub fn set_image(&self, image: Arc<Image>) {
+        *self.image.write() = image;
+    }
+
+    pub fn queue_isr_change(&self, partition: &Arc<Partition>) {
+        self.isr_changes.lock().insert(partition.id, Arc::clone(partition));
+        self.isr_change_queued.notify_one();
+    }
+
+    /// Waits for partitions with an ISR change to send, and takes up to `limit` of them.
+    pub async fn next_isr_changes(&self, limit: usize) -> Vec<Arc<Partition>> {
+        loop {
+            let queued = std::iter::from_fn(|| self.isr_changes.lock().pop_first());
+            let taken: Vec<_> = queued.map(|(_, partition)| partition).take(limit).collect();
+            if !taken.is_empty() {
+                return taken;
+            }
+            self.isr_change_queued.notified().await;
+        }
+    }
+
+    pub(super) fn report_failed_sync(&self, error: LogError) {
+        _ = self.failed_sync.set(error.to_string());
+    }
+
+    /// After a failed fsync nobody knows what the disk holds, so the node must stop serving it.
+    pub async fn failed_sync(&self) -> &str {
+        self.failed_sync.wait().await
+    }
+
+    pub fn may_complain(&self) -> bool {
+        let now = self.host.clock.now();
+        let mut complained_at = self.complained_at.lock();
+        let may = complained_at.is_none_or(|at| now >= at + COMPLAINT_INTERVAL);
+        if may {
+            *complained_at = Some(now);
+        }
+        may
+    }
+}
+
+impl LiveBrokers for Surroundings {
+    fn live_epoch(&self, node: NodeId) -> Option<BrokerEpoch> {
+        self.image.read().broker(node).filter(|broker| broker.is_active()).map(|broker| broker.epoch)
+    }
+}

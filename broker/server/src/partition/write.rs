@@ -1,0 +1,106 @@
+//! Appending as the leader.
+
+use std::sync::Arc;
+
+use klamm_log::Appended;
+use klamm_protocol::record::ValidBatch;
+use klamm_protocol::{ErrorCode, LeaderEpoch, Offset};
+use klamm_settings::TopicSettings;
+
+use super::{Commit, News, Partition, Role, State};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Acks {
+    Leader,
+    AllInSync,
+}
+
+pub struct Written {
+    pub appended: Appended,
+    pub log_start: Offset,
+    pub commit: Commit,
+    needs_flush: bool,
+}
+
+impl Partition {
+    /// The settings that a batch must meet, if this broker may take it.
+    pub fn settings_for_write(&self, acks: Acks) -> Result<TopicSettings, ErrorCode> {
+        let state = self.state.lock();
+        state.admit_write(acks, LeaderEpoch::NONE).map(|_| state.settings)
+    }
+
+    /// Appends under the leadership that `epoch` names, or under any if that is `NONE`.
+    pub async fn append(
+        self: &Arc<Self>,
+        batch: ValidBatch,
+        acks: Acks,
+        epoch: LeaderEpoch,
+    ) -> Result<Written, ErrorCode> {
+        let warm = {
+            let mut state = self.state.lock();
+            let current = state.admit_write(acks, epoch)?;
+            let may_wait = state.log.append_may_wait(&batch, current);
+            (!may_wait).then(|| self.append_locked(&mut state, &batch, acks, epoch))
+        };
+        let written = match warm {
+            Some(written) => written?,
+            None => {
+                self.on_disk(move |this| this.append_locked(&mut this.state.lock(), &batch, acks, epoch))
+                    .await?
+            }
+        };
+        if written.needs_flush {
+            self.flush_records_below(written.appended.next_offset).await?;
+        }
+        Ok(written)
+    }
+
+    /// Resolves once all that the log now holds is committed under the leadership `epoch`.
+    /// Gives the log's end with it.
+    pub fn commit_of_log_end(&self, epoch: LeaderEpoch) -> Result<(Offset, Commit), ErrorCode> {
+        let mut state = self.state.lock();
+        state.leader(epoch)?;
+        let end = state.log.end_offset();
+        Ok((end, state.commit_of(end)))
+    }
+
+    fn append_locked(
+        self: &Arc<Self>,
+        state: &mut State,
+        batch: &ValidBatch,
+        acks: Acks,
+        epoch: LeaderEpoch,
+    ) -> Result<Written, ErrorCode> {
+        let epoch = state.admit_write(acks, epoch)?;
+        let appended = state.log.append(batch, epoch).map_err(|error| self.code_for(error))?;
+        let now = self.now();
+        state.upkeep.note_use();
+        if let Role::Leader(leader) = &mut state.role {
+            leader.on_append(state.log.end_offset(), now);
+        }
+        state.watchers.tell(News::Appended);
+        self.settle(state, now);
+        let commit =
+            if acks == Acks::AllInSync { state.commit_of(appended.next_offset) } else { Commit::DONE };
+        Ok(Written {
+            appended,
+            log_start: state.log.start_offset(),
+            commit,
+            needs_flush: state.needs_flush(),
+        })
+    }
+}
+
+impl State {
+    fn admit_write(&self, acks: Acks, claimed: LeaderEpoch) -> Result<LeaderEpoch, ErrorCode> {
+        let leader = self.leader(claimed)?;
+        if acks == Acks::AllInSync && !leader.has_enough_in_sync() {
+            return Err(ErrorCode::NOT_ENOUGH_REPLICAS);
+        }
+        Ok(leader.epoch())
+    }
+
+    fn commit_of(&mut self, end: Offset) -> Commit {
+        if end <= self.high_watermark { Commit::DONE } else { self.commits.wait_for(end) }
+    }
+}
