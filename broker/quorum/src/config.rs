@@ -8,7 +8,7 @@ use klamm_rpc::Address;
 pub struct QuorumConfig {
     pub node_id: NodeId,
     pub disk_id: DiskId,
-    /// The quorum's own folder, which is created if it is missing.
+    /// The quorum's own folder, which is created if it is missing. Its parent must be durable already.
     pub folder: PathBuf,
     /// The voters that form the cluster. Afterwards, these addresses win over the stored ones.
     pub voters: BTreeMap<NodeId, Address>,

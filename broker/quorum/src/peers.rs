@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::error::Error;
 use std::io;
-use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -26,6 +25,7 @@ use tonic::transport::Channel;
 use tonic::{Code, Response, Status};
 
 use crate::QuorumConfig;
+use crate::pacer::HEARTBEAT_INTERVAL;
 use crate::store::Store;
 use crate::types::{MemberId, Snapshot, Types, Vote};
 use crate::wire::{self, Malformed, Wire};
@@ -149,8 +149,16 @@ impl Peer {
         }
     }
 
+    fn address(&self) -> Address {
+        self.peers.address(self.member, None).unwrap_or_else(|| self.stored.clone())
+    }
+
     fn client(&self) -> RaftClient<Channel> {
-        self.peers.client(self.peers.address(self.member, None).as_ref().unwrap_or(&self.stored))
+        self.peers.client(&self.address())
+    }
+
+    async fn answers(&self) -> bool {
+        self.peers.probe(&self.address()).await.is_ok_and(|identity| identity.member == self.member)
     }
 
     fn envelope(&self) -> Option<proto::Envelope> {
@@ -271,12 +279,19 @@ impl RaftNetworkV2<Types> for Peer {
         cancel: impl Future<Output = ReplicationClosed> + Send + 'static,
         _: RPCOption,
     ) -> Result<SnapshotResponse<Types>, StreamingError<Types>> {
-        let result = tokio::select! {
-            biased;
-            closed = pin!(cancel) => return Err(closed.into()),
-            result = self.send_snapshot(vote, snapshot) => result,
+        let sending = async {
+            let result = self.noted(self.send_snapshot(vote, snapshot).await);
+            // openraft reads the whole snapshot again for each try, so it must not retry at a dead peer.
+            while result.is_err() && !self.answers().await {
+                tokio::time::sleep(HEARTBEAT_INTERVAL).await;
+            }
+            result
         };
-        Ok(self.noted(result)?)
+        tokio::select! {
+            biased;
+            closed = cancel => Err(closed.into()),
+            result = sending => Ok(result?),
+        }
     }
 
     async fn transfer_leader(
@@ -308,4 +323,37 @@ fn is_refused(status: &Status) -> bool {
     std::iter::successors(status.source(), |&error| error.source())
         .filter_map(|error| error.downcast_ref::<io::Error>())
         .any(|error| error.kind() == io::ErrorKind::ConnectionRefused)
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::future::BoxFuture;
+    use klamm_host::disk::MemoryDisk;
+    use klamm_host::net::{Listener, Stream};
+
+    use super::*;
+
+    struct Failing(io::ErrorKind);
+
+    impl Network for Failing {
+        fn listen<'a>(&'a self, _: &'a str, _: u16) -> BoxFuture<'a, io::Result<Box<dyn Listener>>> {
+            Box::pin(async { Err(self.0.into()) })
+        }
+
+        fn connect<'a>(&'a self, _: &'a str, _: u16) -> BoxFuture<'a, io::Result<Box<dyn Stream>>> {
+            Box::pin(async { Err(self.0.into()) })
+        }
+    }
+
+    #[tokio::test]
+    async fn a_refused_connection_shows_that_the_leader_is_gone_and_an_unknown_name_does_not() {
+        for (kind, is_gone) in [(io::ErrorKind::ConnectionRefused, true), (io::ErrorKind::Other, false)] {
+            let host =
+                Host { disk: Arc::new(MemoryDisk::new()), network: Arc::new(Failing(kind)), ..Host::real() };
+            let me = MemberId::from(1);
+            let config = QuorumConfig::new(me.node, me.disk, "/quorum".into(), BTreeMap::new());
+            let peers = Peers::new(&config, &host, Store::open(&config, &host).await.unwrap());
+            assert_eq!(peers.peer(2.into(), &Address::new("n2", 9)).until_gone(1).await.is_ok(), is_gone);
+        }
+    }
 }

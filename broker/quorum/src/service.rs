@@ -74,8 +74,13 @@ impl Handler {
     }
 
     async fn store_entries(&self, request: AppendEntriesRequest<Types>) -> Result<Outcome, Status> {
+        let has_entries = !request.entries.is_empty();
         match self.node.raft.append_entries(request).await.map_err(stopped)? {
-            AppendEntriesResponse::Success => Ok(Outcome::Accepted(Accepted {})),
+            AppendEntriesResponse::Success => {
+                // A leader that sends entries has given up on any snapshot.
+                self.incoming.lock().take_if(|_| has_entries);
+                Ok(Outcome::Accepted(Accepted {}))
+            }
             AppendEntriesResponse::Conflict => Ok(Outcome::Conflict(Conflict {})),
             AppendEntriesResponse::HigherVote(vote) => Ok(Outcome::HigherVote(vote.to_message())),
             AppendEntriesResponse::PartialSuccess(_) => Err(Status::internal("stored only some entries")),

@@ -234,3 +234,52 @@ pub fn snapshot(head: proto::SnapshotHead, content: Bytes) -> Result<Snapshot, M
         snapshot: content,
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use prost::Message;
+
+    use super::*;
+
+    fn entry(term: u64, index: u64) -> proto::Entry {
+        Entry { log_id: log_id(term, index), payload: EntryPayload::Normal(Data("x".into())) }.to_message()
+    }
+
+    #[test]
+    fn a_stored_entry_keeps_its_bytes() {
+        assert_eq!(entry(2, 5).encode_to_vec(), [0x0a, 4, 0x08, 2, 0x10, 5, 0x1a, 1, b'x']);
+    }
+
+    #[test]
+    fn an_append_that_no_leader_would_send_is_refused() {
+        let decode = |entries| {
+            let vote = Some(Vote::new_committed(3, 1.into()).to_message());
+            let previous = Some(log_id(2, 4).to_message());
+            AppendEntriesRequest::from_message(proto::AppendRequest {
+                vote,
+                previous,
+                entries,
+                ..Default::default()
+            })
+        };
+        assert!(decode(vec![entry(2, 5), entry(3, 6)]).is_ok());
+        let no_voters = Some(Payload::Membership(proto::Membership::default()));
+        for (case, entry) in [
+            ("a hole", entry(2, 6)),
+            ("a falling term", entry(1, 5)),
+            ("a term past the leader's", entry(4, 5)),
+            ("an index that would overflow", entry(2, u64::MAX)),
+            ("an unknown kind", proto::Entry { payload: None, ..entry(2, 5) }),
+            ("no voters", proto::Entry { payload: no_voters, ..entry(2, 5) }),
+        ] {
+            assert!(decode(vec![entry]).is_err(), "{case}");
+        }
+    }
+
+    #[test]
+    fn a_snapshot_with_a_changed_byte_is_refused() {
+        let head = snapshot_head(&Snapshot { meta: SnapshotMeta::default(), snapshot: "state".into() });
+        assert!(snapshot(head.clone(), "state".into()).is_ok());
+        assert!(snapshot(head, "stale".into()).is_err());
+    }
+}
