@@ -1,0 +1,103 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+	"unsafe"
+)
+
+type cost struct{ cpu, wall time.Duration }
+
+func (c cost) percentOfCore() float64 { return 100 * c.cpu.Seconds() / c.wall.Seconds() }
+
+// costOf measures what all nodes together spend while work runs.
+func (c *cluster) costOf(work func() error) (cost, error) {
+	before, err := c.cpuTime()
+	if err != nil {
+		return cost{}, err
+	}
+	began := time.Now()
+	if err := work(); err != nil {
+		return cost{}, err
+	}
+	wall := time.Since(began)
+	after, err := c.cpuTime()
+	return cost{after - before, wall}, err
+}
+
+// cpuTime is user plus system time. It reads each process's CPU clock, since the 10 ms ticks of
+// /proc are too coarse for an idle broker.
+func (c *cluster) cpuTime() (time.Duration, error) {
+	var total time.Duration
+	for _, n := range c.nodes {
+		// The id that clock_getcpuclockid(3) returns.
+		clock := ^n.pid<<3 | 2
+		var used syscall.Timespec
+		_, _, errno := syscall.Syscall(syscall.SYS_CLOCK_GETTIME, uintptr(clock), uintptr(unsafe.Pointer(&used)), 0)
+		if errno != 0 {
+			return 0, fmt.Errorf("reading the CPU time of node %d: %w", n.id, errno)
+		}
+		total += time.Duration(used.Nano())
+	}
+	return total, nil
+}
+
+// megabytes is the mean over the nodes of a size in /proc/PID/status.
+func (c *cluster) megabytes(field string) (float64, error) {
+	var total float64
+	for _, n := range c.nodes {
+		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", n.pid))
+		if err != nil {
+			return 0, err
+		}
+		kibibytes, err := numberAfter(field+":", string(status))
+		if err != nil {
+			return 0, err
+		}
+		total += kibibytes * 1024 / 1e6
+	}
+	return total / float64(len(c.nodes)), nil
+}
+
+// counter sums one of Klamm's metrics over the nodes.
+func (c *cluster) counter(ctx context.Context, name string) (float64, error) {
+	var total float64
+	for _, n := range c.nodes {
+		request, err := http.NewRequestWithContext(ctx, http.MethodGet, fmt.Sprintf("http://%s/metrics", n.http), nil)
+		if err != nil {
+			return 0, err
+		}
+		response, err := http.DefaultClient.Do(request)
+		if err != nil {
+			return 0, err
+		}
+		page, err := io.ReadAll(response.Body)
+		response.Body.Close()
+		if err != nil {
+			return 0, err
+		}
+		value, err := numberAfter(name, string(page))
+		if err != nil {
+			return 0, err
+		}
+		total += value
+	}
+	return total, nil
+}
+
+// numberAfter reads the second word of the line whose first word is name.
+func numberAfter(name, text string) (float64, error) {
+	for line := range strings.Lines(text) {
+		if words := strings.Fields(line); len(words) > 1 && words[0] == name {
+			return strconv.ParseFloat(words[1], 64)
+		}
+	}
+	return 0, fmt.Errorf("no line starts with %q", name)
+}

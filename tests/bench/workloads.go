@@ -1,0 +1,135 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"syscall"
+	"time"
+)
+
+// sizes says how much work each workload does, and how often.
+type sizes struct {
+	runs, minWarmUps, maxWarmUps int
+
+	bulkRecords       int // on one node; three nodes get half
+	jsonRecords       int
+	requestsPerClient int // on one node; three nodes get a quarter
+	latencyRecords    int
+	crowdPartitions   int
+	settle, idle      time.Duration
+}
+
+var fullSize = sizes{
+	runs: 3, minWarmUps: 2, maxWarmUps: 8,
+	bulkRecords: 2 << 20, jsonRecords: 3_000_000, requestsPerClient: 4000, latencyRecords: 10_000,
+	crowdPartitions: 3000, settle: 5 * time.Second, idle: 20 * time.Second,
+}
+
+var quickSize = sizes{
+	runs:        1,
+	bulkRecords: 32 << 10, jsonRecords: 20_000, requestsPerClient: 40, latencyRecords: 300,
+	crowdPartitions: 30, settle: 200 * time.Millisecond, idle: 500 * time.Millisecond,
+}
+
+var quickSelection = []string{"one-node", "replicated-bulk", "replicated-requests", "latency", "idle", "sigterm"}
+
+// A figure is one row of the table. Less is always better.
+type figure struct {
+	label, unit string
+	// target is the least that Kafka's figure divided by Klamm's should be; zero for none.
+	target float64
+}
+
+type repetition int
+
+const (
+	once   repetition = iota // a single reading
+	cold                     // several runs
+	warmed                   // several runs, after the first figure has stopped falling
+)
+
+// A runFunc runs a workload once, and returns one value for each of its figures.
+type runFunc func(context.Context, *cluster, sizes) ([]float64, error)
+
+type workload struct {
+	name       string
+	repetition repetition
+	run        runFunc
+	figures    []figure
+}
+
+// A stage is a list of workloads that share one cluster of each broker, in order.
+type stage struct {
+	name, title string
+	nodes       int
+	// alone runs one broker's cluster at a time, where an idle one would disturb the other.
+	alone     bool
+	workloads []workload
+}
+
+var stages = []stage{
+	{name: "one-node", title: "One node", nodes: 1, workloads: []workload{
+		{"rest", once, memoryAtRest, []figure{{"At rest after a start", "MB", 20}}},
+		{"bulk", warmed, bulk, []figure{
+			{"Write 1 KiB records, batches up to 1 MB", "CPU s per GiB", 3},
+			{"", "wall s per GiB", 0},
+			{"Read them back", "CPU s per GiB", 2}}},
+		{"json", warmed, json(uncompressed), []figure{{"Write 100-byte JSON records, 16 KiB batches", "CPU s per million", 3}}},
+		{"json-lz4", warmed, json(lz4), []figure{{"The JSON records with lz4", "CPU s per million", 3}}},
+		{"json-zstd", warmed, json(zstd), []figure{{"The JSON records with zstd", "CPU s per million", 2}}},
+		{"requests", warmed, requests, []figure{
+			{"32 connections, one record a request, each waits", "CPU µs per request", 3},
+			{"", "wall µs per request", 0}}},
+		{"peak", once, peakMemory, []figure{{"Peak over the workloads above", "MB", 20}}},
+		{"restart", cold, restartToFirstWrite, []figure{{"Restart to first acknowledged write", "s", 15}}},
+	}},
+	{name: "three-nodes", title: "Three nodes", nodes: 3, workloads: []workload{
+		{"replicated-bulk", warmed, bulk, []figure{
+			{"Write 1 KiB records, batches up to 1 MB", "CPU s per GiB", 3},
+			{"", "wall s per GiB", 2},
+			{"Read them back", "CPU s per GiB", 0}}},
+		{"replicated-requests", warmed, requests, []figure{
+			{"32 connections, one record a request, each waits", "CPU µs per request", 5},
+			{"", "wall µs per request", 3}}},
+		{"latency", warmed, latency, []figure{
+			{"1,000 records of 1 KiB a second, to a consumer", "% of a core", 4},
+			{"", "p50 ms", 3}, {"", "p99 ms", 5}, {"", "p99.9 ms", 5}}},
+		{"idle", once, idle, []figure{{"Idle", "% of a core", 4}}},
+		{"sigstop", cold, writePause(syscall.SIGSTOP), []figure{{"Longest write pause, SIGSTOP to the leader", "s", 2}}},
+		{"sigterm", cold, writePause(syscall.SIGTERM), []figure{{"Longest write pause, SIGTERM to the leader", "s", 2}}},
+		{"sigkill", cold, writePause(syscall.SIGKILL), []figure{{"Longest write pause, SIGKILL to the leader", "s", 6}}},
+	}},
+	{name: "crowded", title: "Three nodes with 3,000 replicas each", nodes: 3, alone: true, workloads: []workload{
+		{"crowded-create", once, createCrowd, []figure{{"Create them, write and read one record in each", "s", 10}}},
+		{"crowded-idle", once, crowded(idle), []figure{{"Idle", "% of a core", 20}}},
+		{"crowded-memory", once, crowded(memoryAtRest), []figure{{"Memory per node", "MB", 10}}},
+		{"crowded-latency", warmed, crowded(latency), []figure{
+			{"The latency workload on another topic beside them", "% of a core", 0},
+			{"", "p50 ms", 0}, {"", "p99 ms", 100}, {"", "p99.9 ms", 0}}},
+		{"crowded-restart", once, crowded(restartToFullISR), []figure{{"Restart one node, until every ISR is full", "s", 10}}},
+	}},
+}
+
+// selectStages keeps the named stages and workloads, or all if none is named.
+func selectStages(names []string) ([]stage, error) {
+	var chosen []stage
+	known := map[string]bool{}
+	for _, s := range stages {
+		known[s.name] = true
+		whole := len(names) == 0 || slices.Contains(names, s.name)
+		s.workloads = slices.DeleteFunc(slices.Clone(s.workloads), func(w workload) bool {
+			known[w.name] = true
+			return !whole && !slices.Contains(names, w.name)
+		})
+		if len(s.workloads) > 0 {
+			chosen = append(chosen, s)
+		}
+	}
+	for _, name := range names {
+		if !known[name] {
+			return nil, fmt.Errorf("no stage or workload is called %q; flags come first, and --help lists the names", name)
+		}
+	}
+	return chosen, nil
+}
