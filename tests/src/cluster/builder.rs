@@ -1,0 +1,124 @@
+//! A cluster's shape, and the properties file that each node gets.
+
+use std::collections::BTreeMap;
+
+use klamm_protocol::NodeId;
+
+use super::Cluster;
+use super::node::{Node, Roles};
+use crate::Program;
+
+/// Nodes that are only controllers are numbered from here; brokers from 0.
+const FIRST_CONTROLLER: i32 = 100;
+
+#[must_use]
+pub struct ClusterBuilder {
+    program: Program,
+    nodes: Vec<(NodeId, Roles)>,
+    settings: BTreeMap<String, String>,
+    racks: Vec<String>,
+    address_space_kib: Option<u64>,
+}
+
+impl Cluster {
+    /// Nodes that are both brokers and controllers.
+    pub fn of(nodes: i32) -> ClusterBuilder {
+        ClusterBuilder::new((0..nodes).map(|id| (NodeId(id), Roles::Both)).collect())
+    }
+
+    /// Separate roles, so that a test can fail brokers and leave the quorum alone.
+    pub fn with_controllers(controllers: i32, brokers: i32) -> ClusterBuilder {
+        let controllers = (0..controllers).map(|id| (NodeId(FIRST_CONTROLLER + id), Roles::Controller));
+        ClusterBuilder::new(controllers.chain((0..brokers).map(|id| (NodeId(id), Roles::Broker))).collect())
+    }
+}
+
+impl ClusterBuilder {
+    fn new(nodes: Vec<(NodeId, Roles)>) -> Self {
+        let brokers = nodes.iter().filter(|(_, roles)| roles.broker()).count();
+        let program = Program::under_test();
+        Self { program, nodes, settings: BTreeMap::new(), racks: Vec::new(), address_space_kib: None }
+            .set("offsets.topic.replication.factor", brokers.min(3))
+            .set("offsets.topic.num.partitions", 3)
+            .set("group.initial.rebalance.delay.ms", 0)
+            .set("group.min.session.timeout.ms", 100)
+            // Leaders move only when a test moves them.
+            .set("auto.leader.rebalance.enable", false)
+    }
+
+    pub fn program(mut self, program: Program) -> Self {
+        self.program = program;
+        self
+    }
+
+    /// Adds a line to every node's properties.
+    pub fn set(mut self, key: &str, value: impl ToString) -> Self {
+        self.settings.insert(key.to_owned(), value.to_string());
+        self
+    }
+
+    /// One rack for each broker, in order.
+    pub fn racks(mut self, racks: &[&str]) -> Self {
+        self.racks = racks.iter().map(|rack| rack.to_string()).collect();
+        self
+    }
+
+    /// Makes an allocation beyond this fail, which ends the node.
+    pub fn address_space(mut self, bytes: u64) -> Self {
+        self.address_space_kib = Some(bytes / 1024);
+        self
+    }
+
+    /// Starts every node, and waits until all are ready.
+    #[track_caller]
+    pub fn start(self) -> Cluster {
+        let mut cluster = self.prepare();
+        cluster.start_all();
+        cluster
+    }
+
+    /// Writes every node's properties, and starts none.
+    pub fn prepare(self) -> Cluster {
+        let folder = tempfile::Builder::new().prefix("klamm-test-").tempdir().expect("a temporary folder");
+        let new_node =
+            |&(id, roles)| Node::new(id, roles, self.program, self.address_space_kib, folder.path());
+        let nodes: Vec<Node> = self.nodes.iter().map(new_node).collect();
+        let voters = nodes.iter().filter(|node| node.roles.controller());
+        let voters: Vec<_> =
+            voters.map(|node| format!("{}@{}", node.id, node.controller.address())).collect();
+        for node in &nodes {
+            node.configure(&self.properties(node, &voters.join(",")));
+        }
+        Cluster { nodes, folder }
+    }
+
+    fn properties(&self, node: &Node, voters: &str) -> BTreeMap<String, String> {
+        let mut roles = Vec::new();
+        let mut listeners = Vec::new();
+        let mut own = vec![
+            ("node.id", node.id.to_string()),
+            ("log.dirs", node.data().display().to_string()),
+            ("http.listener", node.http.address().to_string()),
+            ("controller.quorum.voters", voters.to_owned()),
+            ("controller.listener.names", "CONTROLLER".to_owned()),
+            (
+                "listener.security.protocol.map",
+                "CLIENT:PLAINTEXT,REPLICATION:PLAINTEXT,CONTROLLER:PLAINTEXT".to_owned(),
+            ),
+            ("inter.broker.listener.name", "REPLICATION".to_owned()),
+        ];
+        if node.roles.broker() {
+            roles.push("broker");
+            listeners.push(format!("CLIENT://{}", node.address()));
+            listeners.push(format!("REPLICATION://{}", node.replication.address()));
+            own.push(("advertised.listeners", listeners.join(",")));
+            own.extend(self.racks.get(node.id.0 as usize).map(|rack| ("broker.rack", rack.clone())));
+        }
+        if node.roles.controller() {
+            roles.push("controller");
+            listeners.push(format!("CONTROLLER://{}", node.controller.address()));
+        }
+        own.extend([("process.roles", roles.join(",")), ("listeners", listeners.join(","))]);
+        own.into_iter().map(|(key, value)| (key.to_owned(), value)).chain(self.settings.clone()).collect()
+    }
+}

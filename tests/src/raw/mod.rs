@@ -1,0 +1,27 @@
+//! A blocking client that sends exactly what it is told, and retries nothing.
+
+mod batch;
+mod connection;
+mod partition;
+mod topic;
+
+use std::fmt::Debug;
+
+use anyhow::{Result, anyhow, ensure};
+use klamm_protocol::ErrorCode;
+
+pub use batch::{Batch, StoredBatch};
+pub use connection::{Connection, Pending};
+pub use partition::{Acks, EARLIEST, LATEST, MAX_TIMESTAMP, Partition};
+pub use topic::{NewTopic, topic, topic_on};
+
+/// The one item of a list.
+pub fn only<T: Debug>(items: Vec<T>) -> Result<T> {
+    let [item] = items.try_into().map_err(|items| anyhow!("expected one item, got {items:?}"))?;
+    Ok(item)
+}
+
+pub fn succeeded(code: ErrorCode) -> Result<()> {
+    ensure!(!code.is_error(), "the broker answered {code}");
+    Ok(())
+}

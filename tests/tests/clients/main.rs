@@ -1,0 +1,28 @@
+//! Real clients against real `klamm` processes: librdkafka, and the raw protocol where a client
+//! would hide the answer. It is one binary because linking is slow.
+#![cfg(test)]
+
+mod group_member;
+mod librdkafka;
+mod load;
+
+mod admin;
+mod bad_frames;
+mod failover;
+mod fetch;
+mod fetch_sessions;
+mod groups;
+mod idempotence;
+mod lifecycle;
+mod offsets;
+mod placement;
+mod produce;
+mod replication;
+mod segments;
+mod versions;
+
+use klamm_protocol::NodeId;
+
+const A: NodeId = NodeId(0);
+const B: NodeId = NodeId(1);
+const C: NodeId = NodeId(2);

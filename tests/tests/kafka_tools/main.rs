@@ -1,0 +1,16 @@
+//! Apache Kafka's own command-line tools against Klamm. They need Java and Maven, so plain
+//! `cargo test` skips them:
+//!
+//! ```sh
+//! cargo build -p klamm && cargo test -p klamm-tests --test kafka_tools -- --ignored
+//! ```
+//!
+//! The tools may exit with success after a failure, so every test reads their output.
+#![cfg(test)]
+
+mod tool;
+
+mod admin;
+mod dump_log;
+mod records;
+mod same_file;
