@@ -1463,6 +1463,8 @@ spec:
               rule: "!has(self.controllers) || self.replicas >= self.controllers"
             - message: a topic's replicationFactor exceeds replicas
               rule: "!has(self.topics) || self.topics.all(t, !has(t.replicationFactor) || t.replicationFactor <= self.replicas)"
+            - message: a topic's minInSyncReplicas exceeds replicas
+              rule: "!has(self.topics) || self.topics.all(t, !has(t.minInSyncReplicas) || t.minInSyncReplicas <= self.replicas)"
           status:
             default:
               observedGeneration: -1
@@ -1600,7 +1602,7 @@ spec:
                 nullable: true
                 type: integer
               warnings:
-                description: Settings that were accepted but have no effect.
+                description: Settings that were accepted but have no effect; the first 64.
                 items:
                   type: string
                 type: array

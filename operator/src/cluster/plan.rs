@@ -92,6 +92,8 @@ pub fn plan(cluster: &KafkaCluster, observed: &Observed, default_image: &str) ->
         }
     }
 
+    plan.warnings.extend(topics::warnings(&spec.topics));
+
     if spec.replicas < replicas {
         let message = format!(
             "replicas is {}, but {replicas} brokers may hold data and the operator does not drain brokers; \

@@ -24,6 +24,7 @@ pub const PAUSED: &str = "Paused";
 
 /// Messages quote users' text, and 500 topics' worth must fit in one object.
 const LONGEST_MESSAGE: usize = 1024;
+const MOST_WARNINGS: usize = 64;
 
 /// Being one value, it cannot make Reconciling and Stalled true together, which GitOps tools misread.
 enum Phase {
@@ -82,7 +83,7 @@ pub fn status(
         storage_size: Volumes::new(&names, &observed.claims).largest_size().map(String::from),
         listeners: listeners.collect(),
         topics: topics.map(|(topic, plan)| topic_status(&topic.name, plan, &before)).collect(),
-        warnings: plan.warnings.iter().map(|warning| shorten(warning)).collect(),
+        warnings: plan.warnings.iter().take(MOST_WARNINGS).map(|warning| shorten(warning)).collect(),
     }
 }
 

@@ -43,6 +43,14 @@ pub fn plan(topics: &[Topic], replicas: i32, report: &Result<Report, Silence>) -
     topics.iter().map(plan_one).collect()
 }
 
+/// The topics' settings that will be stored and change nothing.
+pub fn warnings(topics: &[Topic]) -> impl Iterator<Item = String> {
+    topics.iter().flat_map(|topic| {
+        let warnings = klamm_settings::topic_warnings(&settings::texts(&topic.config).unwrap_or_default());
+        warnings.into_iter().map(|warning| format!("topic {}: {warning}", topic.name))
+    })
+}
+
 impl TopicPlan {
     pub fn invalid(message: String) -> TopicPlan {
         TopicPlan::Stalled { id: None, finding: Finding::new("InvalidTopic", message) }

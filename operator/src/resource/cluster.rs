@@ -51,7 +51,10 @@ use super::{KafkaClusterStatus, PodTemplate, Scalar, Topic};
         .message("replicas must be at least controllers"),
     validation = Rule::new(
         "!has(self.topics) || self.topics.all(t, !has(t.replicationFactor) || t.replicationFactor <= self.replicas)"
-    ).message("a topic's replicationFactor exceeds replicas")
+    ).message("a topic's replicationFactor exceeds replicas"),
+    validation = Rule::new(
+        "!has(self.topics) || self.topics.all(t, !has(t.minInSyncReplicas) || t.minInSyncReplicas <= self.replicas)"
+    ).message("a topic's minInSyncReplicas exceeds replicas")
 )]
 pub struct KafkaClusterSpec {
     /// The brokers' image. If omitted, a new cluster takes the operator's own and then keeps it.

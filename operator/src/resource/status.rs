@@ -53,7 +53,7 @@ pub struct KafkaClusterStatus {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub topics: Vec<TopicStatus>,
 
-    /// Settings that were accepted but have no effect.
+    /// Settings that were accepted but have no effect; the first 64.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
 }

@@ -30,6 +30,7 @@ pub fn bad_manifests_are_refused_at_apply() -> Result<()> {
         (json!({"podTemplate": {"labels": {"klamm.io/cluster": "other"}}}), "are reserved"),
         (topic("__consumer_offsets", 3, 2), "reserved topic name"),
         (topic("a", 2, 3), "minInSyncReplicas exceeds replicationFactor"),
+        (json!({"topics": [{"name": "a", "partitions": 1, "minInSyncReplicas": 4}]}), "exceeds replicas"),
         (topic("a", 4, 2), "replicationFactor exceeds replicas"),
     ] {
         expect_refusal(patch(spec, "--dry-run=server"), message)?;

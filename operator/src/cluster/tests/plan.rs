@@ -250,3 +250,14 @@ fn a_topic_is_created_or_compared_but_never_altered() {
         assert!(verdict.starts_with(want), "{verdict}");
     }
 }
+
+#[test]
+fn settings_that_do_nothing_are_pointed_out() {
+    let topics =
+        json!([{"name": "orders", "partitions": 1, "config": {"preallocate": true, "segment.ms": 5}}]);
+    let warnings = World::new(json!({"config": {"num.io.threads": 8}, "topics": topics})).plan().warnings;
+    assert_eq!(
+        warnings,
+        ["config: num.io.threads has no effect in Klamm", "topic orders: preallocate has no effect in Klamm"]
+    );
+}
