@@ -1,0 +1,58 @@
+//! What a server needs of its process: threads, file handles and signals.
+
+use anyhow::{Context, Result};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+use tracing::{info, warn};
+
+/// Runs `server` to its end. Its token is cancelled by SIGTERM or Ctrl-C.
+pub fn run<F: Future<Output = Result<()>>>(server: impl FnOnce(CancellationToken) -> F) -> Result<()> {
+    raise_open_file_limit();
+    // tokio starts one worker for each CPU that the cgroup's quota and the affinity mask allow.
+    let runtime = tokio::runtime::Builder::new_multi_thread().thread_name("klamm").enable_all().build();
+    let runtime = runtime.context("cannot start threads")?;
+    let outcome = runtime.block_on(async {
+        let signals = Signals {
+            terminate: signal(SignalKind::terminate())?,
+            interrupt: signal(SignalKind::interrupt())?,
+        };
+        let shutdown = CancellationToken::new();
+        tokio::spawn(signals.obey(shutdown.clone()));
+        server(shutdown).await
+    });
+    // A name lookup that hangs must not hold up the exit.
+    runtime.shutdown_background();
+    outcome
+}
+
+/// The usual soft limit of 1024 is used up by a few hundred partitions or clients.
+fn raise_open_file_limit() {
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }) {
+        warn!(%error, "cannot raise the limit on open files");
+    }
+}
+
+struct Signals {
+    terminate: Signal,
+    interrupt: Signal,
+}
+
+impl Signals {
+    async fn obey(mut self, shutdown: CancellationToken) {
+        self.next().await;
+        shutdown.cancel();
+        info!("stopping; a second signal stops at once");
+        let second = self.next().await;
+        std::process::exit(128 + second.as_raw_value());
+    }
+
+    async fn next(&mut self) -> SignalKind {
+        tokio::select! {
+            biased;
+            _ = self.terminate.recv() => SignalKind::terminate(),
+            _ = self.interrupt.recv() => SignalKind::interrupt(),
+        }
+    }
+}

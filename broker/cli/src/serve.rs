@@ -1,0 +1,69 @@
+//! `klamm serve`: one node of a cluster.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use klamm_host::Host;
+use klamm_settings::{NodeSettings, SettingsError, Sources};
+use tokio_util::sync::CancellationToken;
+use tracing::warn;
+
+use crate::nodes;
+
+const MAX_FILE_BYTES: u64 = 1 << 20;
+
+/// Run one node of a cluster
+///
+/// Settings have Kafka's names. They come from FILE, then from variables such as KAFKA_NODE_ID, then from
+/// --override; the later wins. An empty data folder needs no formatting.
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A Kafka server.properties
+    file: Option<PathBuf>,
+
+    /// Set one setting; may be repeated
+    #[arg(long = "override", value_name = "KEY=VALUE", value_parser = key_and_value)]
+    overrides: Vec<(String, String)>,
+}
+
+pub async fn run(arguments: Arguments, shutdown: CancellationToken) -> Result<()> {
+    let settings = load(arguments)?;
+    nodes::run(vec![(settings, Host::real())], shutdown, || {}).await
+}
+
+fn load(Arguments { file, overrides }: Arguments) -> Result<NodeSettings> {
+    let contents = file.as_ref().map(|path| read(path).with_context(|| format!("cannot read {path:?}")));
+    let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
+    let sources = Sources {
+        file: contents.transpose()?.unwrap_or_default(),
+        environment: std::env::vars_os().map(|(name, value)| (text(name), text(value))).collect(),
+        overrides,
+        host_name: rustix::system::uname().nodename().to_string_lossy().into_owned(),
+    };
+    let loaded = NodeSettings::load(&sources).map_err(|error| match error {
+        SettingsError::Missing { .. } if file.is_none() => {
+            anyhow::anyhow!(
+                "{error} (no settings file was given; `klamm dev` runs a local cluster without one)"
+            )
+        }
+        error => error.into(),
+    })?;
+    for warning in loaded.warnings {
+        warn!("{warning}");
+    }
+    Ok(loaded.settings)
+}
+
+fn read(path: &Path) -> Result<Vec<u8>> {
+    let mut contents = Vec::new();
+    let size = File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut contents)?;
+    ensure!(size as u64 <= MAX_FILE_BYTES, "it is over 1 MiB, too large for a settings file");
+    Ok(contents)
+}
+
+pub fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = text.split_once('=').ok_or("expected KEY=VALUE")?;
+    Ok((key.to_owned(), value.to_owned()))
+}
