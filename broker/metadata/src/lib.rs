@@ -9,4 +9,4 @@ mod record;
 pub use decide::{Command, Decider, Decision, Policy};
 pub use error::{MetadataError, Refusal};
 pub use image::{Broker, Changes, Health, Image, Partition, PartitionCount, SettingMap, Topic};
-pub use record::{Batch, Endpoint, METADATA_VERSIONS, Record, Registration};
+pub use record::{Batch, Endpoint, METADATA_VERSIONS, Record, Registration, TopicRecord};

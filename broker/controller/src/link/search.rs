@@ -44,12 +44,12 @@ impl Backoff {
 /// Asks every voter at once, until one says that it is active.
 ///
 /// With a `cluster`, another cluster's controller is passed over: its pod may have inherited an address.
-pub(super) async fn find(link: &Shared, cluster: Option<ClusterId>, lost: Option<NodeId>) -> Found {
+pub(super) async fn find(link: &Shared, cluster: Option<ClusterId>) -> Found {
     let problems = Mutex::new(BTreeMap::new());
     let keep_asking = async |voter: &Voter| {
-        let (mut backoff, mut lost) = (Backoff::new(), lost);
+        let mut backoff = Backoff::new();
         loop {
-            match ask(link, voter, cluster, lost.take()).await {
+            match ask(link, voter, cluster).await {
                 Ok(found) => return found,
                 Err(status) => problems.lock().insert(voter.address.to_string(), status.message().to_owned()),
             };
@@ -64,21 +64,16 @@ pub(super) async fn find(link: &Shared, cluster: Option<ClusterId>, lost: Option
         tokio::select! {
             biased;
             Some(found) = asking.next() => return found,
-            () = sleep(WARN_EVERY) => tracing::warn!(voters = ?problems.lock(), "Waiting for an active controller"),
+            () = sleep(WARN_EVERY) => tracing::warn!(voters = ?problems.lock(), "waiting for an active controller"),
         }
     }
 }
 
-async fn ask(
-    link: &Shared,
-    voter: &Voter,
-    cluster: Option<ClusterId>,
-    lost: Option<NodeId>,
-) -> Result<Found, Status> {
+async fn ask(link: &Shared, voter: &Voter, cluster: Option<ClusterId>) -> Result<Found, Status> {
     let channel =
         klamm_rpc::channel(&link.host.network, &Address::new(&voter.address.host, voter.address.port));
     let mut client = ControllerClient::new(channel).max_decoding_message_size(MAX_ANSWER_BYTES);
-    let active = client.await_active(AwaitActiveRequest { lost: lost.map(|id| id.0) }).await?.into_inner();
+    let active = client.await_active(AwaitActiveRequest {}).await?.into_inner();
     let (id, theirs) = (NodeId(active.node_id), convert::cluster_id_from_rpc(&active.cluster_id)?);
     if let Some(expected) = voter.id.filter(|expected| *expected != id) {
         return Err(Status::failed_precondition(format!("this is node {id}, not node {expected}")));

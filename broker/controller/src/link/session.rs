@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 
 use klamm_metadata::{Batch, Image, MetadataError, Refusal};
 use klamm_protocol::{BrokerEpoch, ErrorCode};
+use klamm_rpc::controller as rpc;
 use klamm_rpc::controller::from_broker::Message as Up;
 use klamm_rpc::controller::from_controller::Message as Down;
-use klamm_rpc::controller::{self as rpc};
 use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 use tokio_stream::wrappers::ReceiverStream;
@@ -53,30 +53,34 @@ struct Session {
 
 /// Opens one session after another, until something happens that another try cannot mend.
 pub(super) async fn keep_open(link: &Shared) -> LinkError {
-    let (mut epoch, mut lost, mut backoff) = (None, None, Backoff::new());
+    let (mut epoch, mut backoff) = (None, Backoff::new());
     let mut duplicate_since: Option<Instant> = None;
     loop {
         // Before the first image, a wrong cluster is a mistake to stop at, which the registration will show.
-        let found = search::find(link, link.inbox.image().cluster_id().known(), lost.take()).await;
+        let found = search::find(link, link.inbox.image().cluster_id().known()).await;
         // Half the timeout leaves the other half for finding another controller.
         let opening = timeout(link.config.session_timeout / 2, open(link, &found, epoch)).await;
         let end = match opening.unwrap_or_else(|_| Err(silent().into())) {
             Ok(session) => {
-                (epoch, lost, backoff) = (Some(session.epoch), Some(found.id), Backoff::new());
+                (epoch, backoff) = (Some(session.epoch), Backoff::new());
                 let Err(end) = run(link, &found, session).await;
+                if let End::Lost(status) = &end {
+                    tracing::info!(
+                        controller = found.id.0,
+                        why = status.message(),
+                        "lost the active controller"
+                    );
+                }
                 end
             }
             Err(end) => end,
         };
         match end {
-            End::Lost(status) if lost.is_some() => {
-                tracing::info!(controller = found.id.0, why = status.message(), "Lost the active controller");
-            }
             End::Lost(status) if status.code() == Code::InvalidArgument => {
                 return LinkError::Refused(Refusal::new(ErrorCode::INVALID_REGISTRATION, status.message()));
             }
             End::Lost(status) => {
-                tracing::debug!(controller = found.id.0, why = status.message(), "Cannot register")
+                tracing::debug!(controller = found.id.0, why = status.message(), "no session")
             }
             // The other process may be dead, and not yet fenced.
             End::Fatal(LinkError::Refused(refusal))
@@ -122,7 +126,7 @@ async fn open(link: &Shared, found: &Found, epoch: Option<BrokerEpoch>) -> Resul
 
 async fn run(link: &Shared, found: &Found, session: Session) -> Result<Infallible, End> {
     let Session { up, mut down, epoch, timeout } = session;
-    tracing::info!(controller = found.id.0, broker_epoch = epoch.0, "Connected to the active controller");
+    tracing::info!(controller = found.id.0, broker_epoch = epoch.0, "connected to the active controller");
     let lost = CancellationToken::new();
     let _lost = lost.clone().drop_guard();
     link.connection.send_replace(Some(Connection {

@@ -26,9 +26,16 @@ use super::{Active, Node};
 
 /// Kafka's name for the Raft log.
 const METADATA_TOPIC: &str = "__cluster_metadata";
+/// Deciding a request shares its thread with Raft and heartbeats, so it must not take long.
+const MAX_REQUEST_BYTES: usize = 2 << 20;
 
 pub(super) async fn answer(node: &Node, forwarded: ForwardRequest) -> Result<Bytes, Status> {
     let active = node.active()?;
+    if forwarded.body.len() > MAX_REQUEST_BYTES {
+        return Err(Status::invalid_argument(format!(
+            "an admin request has at most {MAX_REQUEST_BYTES} bytes"
+        )));
+    }
     match i16::try_from(forwarded.api_key).map(ApiKey) {
         Ok(ApiKey::CREATE_TOPICS) => decide::<CreateTopicsRequest>(&active, forwarded).await,
         Ok(ApiKey::CREATE_PARTITIONS) => decide::<CreatePartitionsRequest>(&active, forwarded).await,

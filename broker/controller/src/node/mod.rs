@@ -186,7 +186,7 @@ impl Node {
     async fn hand_over_when_asked(&self) {
         self.stop_requested.cancelled().await;
         if !matches!(tokio::time::timeout(HAND_OVER_TIMEOUT, self.quorum.hand_over()).await, Ok(Ok(()))) {
-            tracing::debug!("No other voter took over");
+            tracing::debug!("no other voter took over");
         }
     }
 
@@ -221,7 +221,7 @@ impl Node {
         let decider = Decider::new(image, policy, self.host.random.fork(), self.host.clock.now());
         let active =
             Arc::new(Active::new(term, decider, self.host.clone(), Arc::clone(&self.unclean_elections)));
-        tracing::info!(term = term.0, cluster = %take_over.cluster_id, "This node is the active controller");
+        tracing::info!(term = term.0, cluster = %take_over.cluster_id, "this node is the active controller");
         active.decide(take_over);
         self.active.send_replace(Some(Arc::clone(&active)));
         let mut status = self.quorum.status();
@@ -237,7 +237,7 @@ impl Node {
 
     fn resign(&self) {
         if let Some(active) = self.active.send_replace(None) {
-            tracing::info!(term = active.term.0, "This node is no longer the active controller");
+            tracing::info!(term = active.term.0, "this node is no longer the active controller");
             active.over.cancel();
         }
     }

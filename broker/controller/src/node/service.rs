@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_metadata::decide::{AllocateProducerIds, ChangeIsrs};
-use klamm_protocol::{ErrorCode, NodeId};
+use klamm_protocol::ErrorCode;
 use klamm_rpc::controller::{self as rpc, controller_server};
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
@@ -22,12 +22,9 @@ impl controller_server::Controller for Controller {
 
     async fn await_active(
         &self,
-        request: Request<rpc::AwaitActiveRequest>,
+        _: Request<rpc::AwaitActiveRequest>,
     ) -> Result<Response<rpc::ActiveController>, Status> {
         let node = &self.0;
-        if let Some(lost) = request.get_ref().lost {
-            node.quorum.suspect_leader(NodeId(lost));
-        }
         let mut active = node.active.subscribe();
         tokio::select! {
             biased;

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use klamm_metadata::Registration;
 use klamm_metadata::decide::{Disconnected, Heartbeat, Pulse, Register, ReportLogEnds, Session};
 use klamm_protocol::{BrokerEpoch, MetadataOffset};
+use klamm_rpc::controller as rpc;
 use klamm_rpc::controller::from_broker::Message as Up;
 use klamm_rpc::controller::from_controller::Message as Down;
-use klamm_rpc::controller::{self as rpc};
 use tokio::sync::mpsc;
 use tonic::{Status, Streaming};
 
@@ -50,9 +50,8 @@ async fn run(
     down: &Downstream,
 ) -> Result<std::convert::Infallible, Status> {
     let session_timeout = node.config.policy.session_timeout;
-    let Ok(Up::Register(request)) =
-        tokio::time::timeout(session_timeout, receive(&mut up)).await.unwrap_or(Err(ended()))
-    else {
+    let first = tokio::time::timeout(session_timeout, receive(&mut up)).await.map_err(|_| ended())??;
+    let Up::Register(request) = first else {
         return Err(Status::invalid_argument("a session begins with a registration"));
     };
     let (register, offset) = (register_from_rpc(&request)?, MetadataOffset(request.image_offset));

@@ -63,7 +63,7 @@ impl Command for Register {
                     _ => Data::Unflushed,
                 };
                 let epoch = BrokerEpoch(decider.offset().next().0);
-                tracing::info!(broker = id.0, epoch = epoch.0, ?data, "Registered a broker");
+                tracing::info!(broker = id.0, epoch = epoch.0, ?data, "registered a broker");
                 let broker =
                     Broker { registration: self.registration, epoch, fenced: true, shutting_down: false };
                 decider.contacts.remove(&id);
@@ -131,7 +131,7 @@ impl Command for Heartbeat {
             return decider.shut_down(broker.clone());
         }
         if broker.fenced && self.applied >= contact.must_apply {
-            tracing::info!(broker = id.0, "Unfenced a broker");
+            tracing::info!(broker = id.0, "unfenced a broker");
             decider.emit(Broker { fenced: false, ..broker.clone() }.into());
             decider.revise_where(
                 |_, partition| partition.leader.is_none() && partition.replicas.contains(&id),
@@ -148,7 +148,7 @@ impl Command for UnregisterBrokerRequest {
     fn run(self, decider: &mut Decider, _: Instant) -> Self::Reply {
         let id = self.broker_id;
         let outcome = if decider.image.broker(id).is_some() {
-            tracing::info!(broker = id.0, "Unregistered a broker");
+            tracing::info!(broker = id.0, "unregistered a broker");
             decider.contacts.remove(&id);
             decider.take_out(id, Record::RemoveBroker(id), Data::Abandoned);
             Ok(())
@@ -167,7 +167,7 @@ impl Decider {
 
     pub(super) fn fence(&mut self, id: NodeId, why: &'static str) {
         let Some(broker) = self.image.broker(id).filter(|broker| !broker.fenced) else { return };
-        tracing::info!(broker = id.0, why, "Fenced a broker");
+        tracing::info!(broker = id.0, why, "fenced a broker");
         self.take_out(id, Broker { fenced: true, ..broker.clone() }.into(), Data::Intact);
         if let Some(contact) = self.contacts.get_mut(&id) {
             contact.must_apply = self.image.offset();
@@ -181,7 +181,7 @@ impl Decider {
             return Pulse::MayStop;
         }
         if !broker.shutting_down {
-            tracing::info!(broker = id.0, "A broker is shutting down");
+            tracing::info!(broker = id.0, "a broker is shutting down");
             self.take_out(id, Broker { shutting_down: true, ..broker }.into(), Data::Intact);
         }
         let Some(contact) = self.contacts.get_mut(&id) else { return Pulse::SessionOver };

@@ -119,7 +119,7 @@ impl Decider {
             tracing::warn!(
                 partitions = count,
                 example,
-                "Elected leaders by their logs, as no replica was known to be complete: records may have been lost"
+                "elected leaders by their logs, as no replica was known to be complete: records may have been lost"
             );
         }
         Decision { records: std::mem::take(&mut self.records), reply }
@@ -160,7 +160,7 @@ impl Decider {
         }
         if draft.may_lose_records() {
             let leader = draft.next().leader.map(|leader| leader.0);
-            tracing::debug!(topic = &*topic.name, partition = id.index.0, leader, "Unclean election");
+            tracing::debug!(topic = &*topic.name, partition = id.index.0, leader, "unclean election");
             self.lossy.add(topic, id.index);
         }
         if let Some(next) = draft.finish() {

@@ -1,5 +1,6 @@
 //! AlterConfigs and IncrementalAlterConfigs.
 
+use std::collections::BTreeSet;
 use std::time::Instant;
 
 use klamm_protocol::messages::alter_configs::{self, AlterConfigsRequest, AlterConfigsResponse};
@@ -17,6 +18,8 @@ use crate::{Record, Refusal, SettingMap};
 
 /// For all the settings of one topic or broker together.
 const MAX_SETTINGS_BYTES: usize = MAX_STRING_BYTES;
+const MAX_NAME_BYTES: usize = 200;
+const MAX_RESOURCES_PER_REQUEST: usize = 10_000;
 
 const TOPIC: i8 = 2;
 const BROKER: i8 = 4;
@@ -40,12 +43,13 @@ impl Command for AlterConfigsRequest {
         let requests = once_each(&self.resources, |it| (it.resource_type, &it.resource_name));
         let responses = requests.map(|(request, unique)| {
             let (resource_type, resource_name) = (request.resource_type, request.resource_name.clone());
-            let (error_code, error_message) = Refusal::fields(unique.and_then(|()| {
-                let (resource, _) = decider.find_resource(resource_type, &resource_name)?;
-                let settings =
-                    setting_map(request.configs.iter().map(|config| (&config.name, &config.value)))?;
-                decider.replace_settings(resource, settings, self.validate_only)
-            }));
+            let (error_code, error_message) =
+                Refusal::fields(check_count(self.resources.len()).and(unique).and_then(|()| {
+                    let (resource, _) = decider.find_resource(resource_type, &resource_name)?;
+                    let settings =
+                        setting_map(request.configs.iter().map(|config| (&config.name, &config.value)))?;
+                    decider.replace_settings(resource, settings, self.validate_only)
+                }));
             alter_configs::ResourceResponse { error_code, error_message, resource_type, resource_name }
         });
         AlterConfigsResponse { responses: responses.collect(), ..Default::default() }
@@ -59,17 +63,18 @@ impl Command for IncrementalAlterConfigsRequest {
         let requests = once_each(&self.resources, |it| (it.resource_type, &it.resource_name));
         let responses = requests.map(|(request, unique)| {
             let (resource_type, resource_name) = (request.resource_type, request.resource_name.clone());
-            let (error_code, error_message) = Refusal::fields(unique.and_then(|()| {
-                let (resource, mut settings) = decider.find_resource(resource_type, &resource_name)?;
-                let described = match resource {
-                    Resource::Topic(_) => decider.layers().describe_topic(&settings),
-                    Resource::Node(_) => decider.layers().describe_broker(),
-                };
-                for (change, unique) in once_each(&request.configs, |change| &change.name) {
-                    unique.and_then(|()| apply_change(&mut settings, change, &described))?;
-                }
-                decider.replace_settings(resource, settings, self.validate_only)
-            }));
+            let (error_code, error_message) =
+                Refusal::fields(check_count(self.resources.len()).and(unique).and_then(|()| {
+                    let (resource, mut settings) = decider.find_resource(resource_type, &resource_name)?;
+                    let described = match resource {
+                        Resource::Topic(_) => decider.layers().describe_topic(&settings),
+                        Resource::Node(_) => decider.layers().describe_broker(),
+                    };
+                    for (change, unique) in once_each(&request.configs, |change| &change.name) {
+                        unique.and_then(|()| apply_change(&mut settings, change, &described))?;
+                    }
+                    decider.replace_settings(resource, settings, self.validate_only)
+                }));
             incremental_alter_configs::ResourceResponse {
                 error_code,
                 error_message,
@@ -171,7 +176,9 @@ impl Decider {
         if self.image.default_min_isr() != minimum {
             self.adopt_default_minimum();
         }
-        self.revise_where(|_, partition| partition.leader.is_none(), |_| {});
+        if id == NodeId::NONE {
+            self.revise_where(|_, partition| partition.leader.is_none(), |_| {});
+        }
     }
 }
 
@@ -201,15 +208,14 @@ fn apply_change(
             let list = list.ok_or_else(|| {
                 invalid(format!("{name:?} is not a list, so it can only be set or deleted."))
             })?;
-            let mut all = items(settings.get(name).or(list.value.as_ref()).map_or("", String::as_str));
-            for item in items(value) {
-                match (*operation, all.contains(&item)) {
-                    (APPEND, false) => all.push(item),
-                    (SUBTRACT, true) => all.retain(|other| *other != item),
-                    _ => {}
-                }
-            }
-            all.join(",")
+            let (old, given) = (settings.get(name).or(list.value.as_ref()).map_or("", String::as_str), value);
+            // Whatever is in `seen` is left out, which drops repeats and what is subtracted alike.
+            let (mut seen, added) = if *operation == APPEND {
+                (BTreeSet::new(), given.as_str())
+            } else {
+                (items(given).collect(), "")
+            };
+            Vec::from_iter(items(old).chain(items(added)).filter(|item| seen.insert(*item))).join(",")
         }
         _ => {
             return Err(Refusal::new(
@@ -222,11 +228,22 @@ fn apply_change(
     Ok(())
 }
 
-fn items(list: &str) -> Vec<&str> {
-    list.split(',').map(str::trim).filter(|item| !item.is_empty()).collect()
+fn items(list: &str) -> impl Iterator<Item = &str> {
+    list.split(',').map(str::trim).filter(|item| !item.is_empty())
+}
+
+fn check_count(resources: usize) -> Result<(), Refusal> {
+    if resources <= MAX_RESOURCES_PER_REQUEST {
+        return Ok(());
+    }
+    let reason = format!("One request changes at most {MAX_RESOURCES_PER_REQUEST} topics or brokers.");
+    Err(Refusal::new(ErrorCode::POLICY_VIOLATION, reason))
 }
 
 fn check_size(settings: &SettingMap) -> Result<(), Refusal> {
+    if settings.keys().any(|name| name.len() > MAX_NAME_BYTES) {
+        return Err(invalid(format!("A setting's name has at most {MAX_NAME_BYTES} bytes.")));
+    }
     if settings.iter().map(|(name, value)| name.len() + value.len()).sum::<usize>() <= MAX_SETTINGS_BYTES {
         return Ok(());
     }

@@ -33,7 +33,7 @@ impl Command for CreateTopicsRequest {
         let wanted = self.topics.iter().map(|topic| match topic.num_partitions {
             _ if !topic.assignments.is_empty() => topic.assignments.len(),
             -1 => at_least_zero(decider.policy.default_partitions),
-            count => at_least_zero(count),
+            count => at_least_zero(count).max(1),
         });
         let admitted = check_timeout(self.timeout_ms).and(check_request_size(wanted));
         let topics = once_each(&self.topics, |topic| &topic.name).map(|(topic, unique)| {
@@ -80,7 +80,7 @@ impl Command for DeleteTopicsRequest {
         let responses = once_each(&found, |(key, _)| key).map(|(((name, topic_id), found), unique)| {
             let outcome = check_timeout(self.timeout_ms).and(unique).and(found.clone());
             if outcome.is_ok() {
-                tracing::info!(topic = name.as_deref(), id = %topic_id, "Deleted a topic");
+                tracing::info!(topic = name.as_deref(), id = %topic_id, "deleted a topic");
                 decider.emit(Record::DeleteTopic(*topic_id));
             }
             let (error_code, error_message) = Refusal::fields(outcome);
@@ -121,7 +121,7 @@ impl Decider {
         let partitions = self.new_partitions(assignments)?;
         if !validate_only {
             let id = TopicId::from_random(self.random.random());
-            tracing::info!(topic = name, %id, partitions = partitions.len(), "Created a topic");
+            tracing::info!(topic = name, %id, partitions = partitions.len(), "created a topic");
             let partitions = partitions.into_iter().map(Into::into).collect();
             self.emit(Record::Topic(TopicRecord { id, name: name.clone(), settings, partitions }));
             response.topic_id = id;
@@ -207,7 +207,7 @@ impl Decider {
         };
         let partitions = self.new_partitions(assignments)?;
         if !validate_only {
-            tracing::info!(topic = request.name, partitions = request.count, "Added partitions to a topic");
+            tracing::info!(topic = request.name, partitions = request.count, "added partitions to a topic");
             for (index, partition) in (0..).map(PartitionIndex).skip(present).zip(partitions) {
                 self.emit_partition(PartitionId { topic: topic.id, index }, partition);
             }
