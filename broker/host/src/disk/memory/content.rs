@@ -30,15 +30,15 @@ impl Change {
         }
     }
 
-    /// Keeps the start of a write. The file may have grown to hold the rest all the same.
-    fn tear(&mut self, random: &mut StdRng) {
-        if let Change::Write { bytes, .. } = self {
-            let whole = bytes.len();
-            bytes.truncate(random.random_range(0..=whole));
+    /// Applies the start of a write. The file may have grown to hold the rest all the same.
+    fn apply_torn(mut self, file: &mut Vec<u8>, random: &mut StdRng) {
+        if let Change::Write { position, bytes } = &mut self {
             if random.random() {
-                bytes.resize(whole, 0);
+                file.resize(file.len().max(*position + bytes.len()), 0);
             }
+            bytes.truncate(random.random_range(0..=bytes.len()));
         }
+        self.apply(file);
     }
 }
 
@@ -69,9 +69,9 @@ impl Content {
     /// Some first changes reach the device. One may be torn, and later ones may have overtaken it.
     pub fn cut_power(&mut self, random: &mut StdRng) {
         let mut lost = self.unsynced.split_off(random.random_range(0..=self.unsynced.len())).into_iter();
-        if let Some(mut change) = lost.next().filter(|_| random.random()) {
-            change.tear(random);
-            self.unsynced.push(change);
+        self.sync();
+        if let Some(change) = lost.next().filter(|_| random.random()) {
+            change.apply_torn(&mut self.durable, random);
         }
         if random.random_ratio(1, 4) {
             self.unsynced.extend(lost.filter(|_| random.random()));

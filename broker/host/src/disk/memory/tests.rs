@@ -38,6 +38,15 @@ fn a_power_cut_keeps_synced_bytes_and_drops_or_tears_the_rest() {
 }
 
 #[test]
+fn a_torn_overwrite_leaves_each_byte_old_or_new() {
+    let seen = outcomes(|disk, _| {
+        <dyn Disk>::replace(disk, Path::new("/file"), b"ab").unwrap();
+        write(disk, "/file", b"").unwrap().write_all_at(&mut [IoSlice::new(b"XY")], 0).unwrap();
+    });
+    assert_eq!(seen, contents([b"ab", b"Xb", b"XY"]));
+}
+
+#[test]
 fn a_synced_file_in_an_unsynced_folder_may_vanish() {
     let seen = outcomes(|disk, _| write(disk, "/file", b"a").unwrap().sync().unwrap());
     assert_eq!(seen, BTreeSet::from([None, Some(b"a".to_vec())]));
