@@ -26,8 +26,8 @@ pub struct FlushJob {
     pub(crate) lease: Lease,
     /// Whether the folder and its topic id have yet to become durable.
     pub(crate) is_first: bool,
-    /// Whether any of the files below may be newer than the folder's last sync.
-    pub(crate) has_new_files: bool,
+    /// Whether a segment may be newer than the folder's last sync.
+    pub(crate) has_new_segment: bool,
     pub(crate) files: Vec<(Kind, Offset)>,
     pub(crate) synced: Mark,
     pub(crate) checkpoint: Option<Arc<State>>,
@@ -56,15 +56,15 @@ impl FlushJob {
         let folder = &self.lease.folder;
         for &(kind, offset) in &self.files {
             match folder.open(kind, offset, Open::Existing) {
-                // A log's first segment has none, and recovery can do without any.
-                Err(error) if kind == Kind::Snapshot && error.is_not_found() => {}
+                // Recovery can do without any of these, and a log's first segment has no snapshot.
+                Err(error) if kind != Kind::Log && error.is_not_found() => {}
                 file => folder.sync_file(&file?)?,
             }
         }
         if self.is_first {
             identity::sync(folder)?;
         }
-        if self.has_new_files {
+        if self.has_new_segment {
             folder.sync()?;
         }
         let mut stored = folder.checkpoint.lock();

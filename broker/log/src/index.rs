@@ -67,7 +67,10 @@ impl Lookup<'_> {
         if buffered.is_some() || self.index.written == 0 {
             return Ok(buffered);
         }
-        let file = self.folder.open(self.kind, self.base, Open::Existing)?;
+        let file = match self.folder.open(self.kind, self.base, Open::Existing) {
+            Err(error) if error.is_not_found() => return Ok(None),
+            opened => opened?,
+        };
         let len = LEN as u64;
         let (mut low, mut high) = (0, self.index.written() / len);
         while (high - low) * len > PAGE {
@@ -78,6 +81,7 @@ impl Lookup<'_> {
         }
         let mut page = vec![0; ((high - low) * len) as usize];
         file.read(&mut page, low * len)?;
-        Ok(floor_in(&page))
+        // A damaged page is not sorted, so the bisection may end anywhere.
+        Ok(floor_in(&page).filter(&is_before))
     }
 }

@@ -28,9 +28,33 @@ impl View {
         file: &Handle,
         offset: Offset,
     ) -> Result<Option<(u64, BatchHeader)>> {
-        let relative = self.segment.relative(offset);
-        let lookup = self.lookup(folder, Kind::OffsetIndex);
-        let entry = lookup.floor::<OFFSET_ENTRY>(|entry| split_offset_entry(entry).0 <= relative)?;
+        self.seek(
+            folder,
+            file,
+            |last_offset, _| last_offset <= offset,
+            |_, header| header.last_offset() < offset,
+        )
+    }
+
+    /// The end of the last batch that ends at `limit` or before.
+    pub fn boundary(&self, folder: &Folder, file: &Handle, limit: u64) -> Result<u64> {
+        let fits = |position, header: &BatchHeader| position + header.size() as u64 <= limit;
+        let first_beyond = self.seek(folder, file, |_, position| position <= limit, fits)?;
+        Ok(first_beyond.map_or(self.segment.size(), |(position, _)| position))
+    }
+
+    /// Starts at the last index entry that `may_start` accepts, and gives the first batch not to `skip`.
+    fn seek(
+        &self,
+        folder: &Folder,
+        file: &Handle,
+        may_start: impl Fn(Offset, u64) -> bool,
+        skip: impl Fn(u64, &BatchHeader) -> bool,
+    ) -> Result<Option<(u64, BatchHeader)>> {
+        let entry = self.lookup(folder, Kind::OffsetIndex).floor::<OFFSET_ENTRY>(|entry| {
+            let (relative, position) = split_offset_entry(entry);
+            may_start(self.segment.base + relative.into(), position.into())
+        })?;
         let (indexed, position) = entry.as_ref().map_or((0, 0), split_offset_entry);
         let mut scanner = Scanner::new(file, position.into(), self.segment.size());
         let mut batch = scanner.next();
@@ -40,7 +64,7 @@ impl View {
             scanner = Scanner::new(file, 0, self.segment.size());
             batch = scanner.next();
         }
-        while matches!(&batch, Ok(Some((_, header))) if header.last_offset() < offset) {
+        while matches!(&batch, Ok(Some((position, header))) if skip(*position, header)) {
             batch = scanner.next();
         }
         batch

@@ -22,7 +22,7 @@ pub struct ReadRange {
     pub first_batch_whole: bool,
 }
 
-/// At least one whole batch. Where `max_bytes` ends it, its last batch may be cut short.
+/// One or more whole batches.
 #[derive(Clone)]
 pub struct FileSlice {
     pub file: Arc<dyn File>,
@@ -42,15 +42,26 @@ pub(crate) struct Extent {
 }
 
 impl FileSlice {
-    pub(crate) fn plan(file: &Handle, lease: Lease, extent: Extent, range: ReadRange) -> Option<FileSlice> {
+    /// `boundary` moves a position back to where a batch ends.
+    pub(crate) fn plan(
+        file: &Handle,
+        lease: Lease,
+        extent: Extent,
+        range: ReadRange,
+        boundary: impl FnOnce(u64) -> Result<u64>,
+    ) -> Result<Option<FileSlice>> {
         let Extent { start, first_batch_end, end, continues_in_next_segment } = extent;
         let limit = start.saturating_add(range.max_bytes as u64);
         if first_batch_end > end || (first_batch_end > limit && !range.first_batch_whole) {
-            return None;
+            return Ok(None);
         }
-        let stop = limit.clamp(first_batch_end, end);
+        let stop = match limit {
+            _ if limit >= end => end,
+            _ if limit <= first_batch_end => first_batch_end,
+            _ => boundary(limit)?.clamp(first_batch_end, end),
+        };
         let (len, more) = ((stop - start) as usize, stop < end || continues_in_next_segment);
-        Some(FileSlice { file: Arc::clone(&file.file), position: start, len, more, lease })
+        Ok(Some(FileSlice { file: Arc::clone(&file.file), position: start, len, more, lease }))
     }
 
     /// False once the log has been truncated or closed: the file may then hold other bytes here.
@@ -100,6 +111,6 @@ impl SliceSearch {
         let first_batch_end = start + first.size() as u64;
         let continues_in_next_segment = view.segment.end < range.bound;
         let extent = Extent { start, first_batch_end, end, continues_in_next_segment };
-        Ok(FileSlice::plan(&file, self.lease.clone(), extent, range))
+        FileSlice::plan(&file, self.lease.clone(), extent, range, |limit| view.boundary(folder, &file, limit))
     }
 }

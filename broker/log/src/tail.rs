@@ -27,7 +27,7 @@ impl Tail {
     }
 
     pub fn note(&mut self, header: &BatchHeader) {
-        let start = self.recent.back().map_or(self.known_position, |(_, end)| *end);
+        let start = self.start_of(self.recent.len());
         if self.recent.len() == REMEMBERED_BATCHES
             && let Some((last_offset, end)) = self.recent.pop_front()
         {
@@ -36,10 +36,19 @@ impl Tail {
         self.recent.push_back((header.last_offset(), start + header.size() as u64));
     }
 
+    /// The end of the last remembered batch that ends at `limit` or before.
+    pub fn boundary(&self, limit: u64) -> u64 {
+        self.start_of(self.recent.partition_point(|(_, end)| *end <= limit))
+    }
+
+    fn start_of(&self, index: usize) -> u64 {
+        index.checked_sub(1).map_or(self.known_position, |before| self.recent[before].1)
+    }
+
     /// Where the batch that holds or follows `offset` starts and ends, if it is remembered.
     pub fn locate(&self, offset: Offset) -> Option<(u64, u64)> {
         let index = self.recent.partition_point(|(last_offset, _)| *last_offset < offset);
         let (_, end) = self.recent.get(index).filter(|_| offset >= self.known_from)?;
-        Some((index.checked_sub(1).map_or(self.known_position, |before| self.recent[before].1), *end))
+        Some((self.start_of(index), *end))
     }
 }

@@ -8,6 +8,9 @@ use crate::folder::Kind;
 use crate::state::{Mark, State};
 use crate::{Flush, FlushJob, Flushed};
 
+/// A newest segment up to this size is cheaper to scan, should power fail, than its indexes are to sync.
+const QUICK_TO_SCAN: u64 = 4 << 20;
+
 impl Log {
     /// Whether [`Flush::Rolled`] has work to do.
     pub fn wants_flush(&self) -> bool {
@@ -80,8 +83,10 @@ impl Log {
             }
         }
         let stored_segment = self.checkpointed.map(|mark| mark.segment);
+        let newest = checkpoint.as_ref().map(|state| state.active.base);
         for segment in checkpoint.iter().flat_map(|state| state.segments()) {
-            if Some(segment.base) >= stored_segment {
+            let can_wait = Some(segment.base) == newest && segment.size() <= QUICK_TO_SCAN;
+            if Some(segment.base) >= stored_segment && !can_wait {
                 let indexes = segment.indexes().into_iter().filter(|(_, index)| index.written() > 0);
                 files.extend(indexes.map(|(kind, _)| (kind, segment.base)));
             }
@@ -92,7 +97,7 @@ impl Log {
         FlushJob {
             lease: self.folder.lease(),
             is_first: self.synced.is_none(),
-            has_new_files: checkpoint.is_some()
+            has_new_segment: newest > stored_segment
                 || self.synced.is_none_or(|mark| mark.segment < synced.segment),
             files,
             synced,

@@ -41,7 +41,8 @@ impl Log {
             && let Some((start, first_batch_end)) = tail.locate(range.from)
         {
             let extent = Extent { start, first_batch_end, end, continues_in_next_segment: false };
-            return Ok(FileSlice::plan(&tail.file, lease, extent, range).map_or(Read::Nothing, Read::Slice));
+            let slice = FileSlice::plan(&tail.file, lease, extent, range, |limit| Ok(tail.boundary(limit)))?;
+            return Ok(slice.map_or(Read::Nothing, Read::Slice));
         }
         let (view, file) = (Box::new(self.view(segment)), tail.map(|tail| tail.file.clone()));
         Ok(Read::Search(SliceSearch { lease, view, file, range, bound_position }))

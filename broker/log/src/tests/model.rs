@@ -248,7 +248,12 @@ impl World {
         assert_eq!(planned.is_some(), first.is_some());
         if let Some((planned, first)) = planned.zip(first) {
             assert!((first..=first.max(max_bytes)).contains(&planned.len));
-            assert!(visible.starts_with(&planned.read().unwrap()));
+            let bytes = planned.read().unwrap();
+            assert!(visible.starts_with(&bytes));
+            assert_eq!(
+                Batches::new(&bytes).map(|batch| batch.unwrap().header().size()).sum::<usize>(),
+                bytes.len()
+            );
             assert!(planned.more || planned.len == visible.len());
         }
     }

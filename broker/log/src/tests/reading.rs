@@ -15,9 +15,11 @@ fn a_read_near_the_tail_makes_no_call_and_an_older_one_searches() {
         assert_eq!((is_planned, disk.usage()), (offset >= 2000 - 256, before), "offset {offset}");
         let slice = slice(&log, range).unwrap();
         assert_eq!((slice.position, slice.len as u64), (offset as u64 * BATCH, 10 * BATCH));
+        let limited = super::slice(&log, ReadRange { max_bytes: 399, ..range }).unwrap();
+        assert_eq!((limited.len, limited.more), (300, true));
         let found = log.find_timestamp(Timestamp(offset), Offset(2000)).run().unwrap();
         assert_eq!(found.unwrap().offset, Offset(offset));
-        assert!(disk.usage().bytes_read - before.bytes_read < 50_000, "the indexes spare a scan");
+        assert!(disk.usage().bytes_read - before.bytes_read < 100_000, "the indexes spare a scan");
     }
 }
 
@@ -56,4 +58,6 @@ fn an_index_that_goes_bad_in_use_does_not_mislead() {
     put(&disk, &named(0, "timeindex"), &[[0, 0, 0, 0, 0, 0, 0, 1, 0, 0, 0, 9]; 3].concat());
     assert_eq!(slice(&log, from(4)).unwrap().position, 4 * BATCH);
     assert_eq!(log.find_timestamp(Timestamp(4), Offset(15)).run().unwrap().unwrap().offset, Offset(4));
+    disk.remove_file(&path(&named(0, "index"))).unwrap();
+    assert_eq!(slice(&log, from(4)).unwrap().position, 4 * BATCH);
 }

@@ -17,13 +17,24 @@ fn flip(disk: &MemoryDisk, name: &str, position: u64) {
 #[test]
 fn a_clean_reopen_scans_and_syncs_nothing() {
     let disk = closed(95);
-    disk.cut_power(0);
     let before = disk.usage();
     let (mut log, recovery) = open(&disk);
     assert_eq!((recovery, log.end_offset(), log.size()), (Recovery::default(), Offset(95), 95 * BATCH));
     assert!(disk.usage().bytes_read - before.bytes_read < 20 * BATCH);
     log.close().unwrap();
     assert_eq!(disk.usage().syncs, before.syncs);
+}
+
+#[test]
+fn closing_a_small_log_syncs_its_segment_its_checkpoint_and_the_folder() {
+    let disk = closed(12);
+    let (mut log, _) = open(&disk);
+    for offset in 12..18 {
+        log.append(&plain(offset), EPOCH).unwrap();
+    }
+    let before = disk.usage().syncs;
+    log.close().unwrap();
+    assert_eq!(disk.usage().syncs - before, 3);
 }
 
 #[test]
@@ -155,4 +166,26 @@ fn records_of_no_known_topic_are_not_adopted() {
     let (log, recovery) = open(&disk);
     assert_eq!((recovery.cut, log.size()), (true, 0));
     assert_eq!(get(&disk, &named(0, "log.1000.aside")).len() as u64, 3 * BATCH);
+}
+
+/// Its layout follows from the order of the fields in several structs.
+#[test]
+fn the_checkpoints_format_does_not_drift() {
+    let (disk, mut log) = filled(11);
+    log.append(&sequenced(9, 2, 4, 2), EPOCH).unwrap();
+    log.close().unwrap();
+    let (offsets, times) = (named(0, "index"), named(0, "timeindex"));
+    let crc = |name: &str| (crc32c::crc32c(&get(&disk, name)).into(), 4);
+    let fields: [&[(i64, usize)]; 8] = [
+        &[(1, 4), (0x0707_0707_0707_0707, 8), (0x0707_0707_0707_0707, 8)],
+        &[(1, 4), (0, 8), (10, 8), (1000, 4), (900, 4), (0, 8), (9, 8), (9, 8), (900, 4), (9, 8)],
+        &[(24, 4), crc(&offsets), (36, 4), crc(&times)],
+        &[(10, 8), (13, 8), (239, 4), (100, 4), (10, 8), (1000, 8), (12, 8), (0, 4), (1000, 8)],
+        &[(0, 4), (0, 4), (12, 4), crc(&named(10, "timeindex"))],
+        &[(1, 4), (3, 4), (0, 8)],
+        &[(1, 4), (9, 8), (2, 2), (1000, 8)],
+        &[(1, 4), (5, 4), (12, 8), (1, 4), (1000, 8)],
+    ];
+    let encode = |(number, size): (i64, usize)| number.to_be_bytes().into_iter().skip(8 - size);
+    assert_eq!(get(&disk, CHECKPOINT)[4..], fields.concat().into_iter().flat_map(encode).collect::<Vec<_>>());
 }
