@@ -3,6 +3,7 @@
 mod groups;
 mod records;
 mod topics;
+mod upkeep;
 
 use klamm_protocol::messages::api_versions::{ApiVersionsRequest, ApiVersionsResponse};
 use klamm_protocol::{ApiKey, ErrorCode, decode_response};
@@ -28,6 +29,11 @@ fn check_for(key: ApiKey) -> Check {
         ApiKey::CREATE_TOPICS => topics::create_topics,
         ApiKey::CREATE_PARTITIONS => topics::create_partitions,
         ApiKey::DELETE_TOPICS => topics::delete_topics,
+        ApiKey::ALTER_CONFIGS => upkeep::alter_configs,
+        ApiKey::INCREMENTAL_ALTER_CONFIGS => upkeep::incremental_alter_configs,
+        ApiKey::ELECT_LEADERS => upkeep::elect_leaders,
+        ApiKey::UNREGISTER_BROKER => upkeep::unregister_broker,
+        ApiKey::DESCRIBE_QUORUM => upkeep::describe_quorum,
         ApiKey::FIND_COORDINATOR => groups::find_coordinator,
         ApiKey::JOIN_GROUP => groups::join_group,
         ApiKey::SYNC_GROUP => groups::sync_group,
