@@ -9,8 +9,10 @@ mod leader;
 mod position;
 mod session;
 mod subscription;
+mod throttle;
 
 pub use leader::{Assignment, FollowerFetch, IsrAnswer, IsrProposal, Leader, LiveBrokers};
 pub use position::{FetchPosition, check_leader_epoch};
 pub use session::{Session, SessionEpoch, SessionId, SlotId};
 pub use subscription::{Delta, Subscription};
+pub use throttle::{BytesPerSecond, Throttle};

@@ -8,9 +8,12 @@ use klamm_host::Host;
 use klamm_metadata::Image;
 use klamm_protocol::{ErrorCode, PartitionIndex};
 use klamm_settings::{Layers, NodeSettings};
-use tokio::sync::{Mutex, SetOnce, watch};
+use parking_lot::RwLock;
+use tokio::sync::{Mutex, SetOnce};
 
+use crate::auto_create;
 use crate::counters::Counters;
+use crate::groups::Groups;
 use crate::network::Budget;
 use crate::partition::Partition;
 use crate::replicas::Replicas;
@@ -20,11 +23,13 @@ pub struct Broker {
     pub host: Host,
     pub link: Link,
     pub replicas: Replicas,
+    pub groups: Groups,
     pub counters: Counters,
     pub request_budget: Budget,
+    pub auto_creations: auto_create::Underway,
     /// What is left of the block that the controller last granted.
     pub producer_ids: Mutex<Range<i64>>,
-    image: watch::Sender<Arc<Image>>,
+    image: RwLock<Arc<Image>>,
     joined: SetOnce<()>,
 }
 
@@ -32,10 +37,12 @@ impl Broker {
     pub fn new(settings: Arc<NodeSettings>, host: Host, link: Link) -> Broker {
         Broker {
             replicas: Replicas::new(host.clone(), Arc::clone(&settings)),
+            groups: Groups::new(&settings, &host),
             counters: Counters::default(),
             request_budget: Budget::new(settings.network.max_queued_bytes),
+            auto_creations: auto_create::Underway::default(),
             producer_ids: Mutex::default(),
-            image: watch::Sender::default(),
+            image: RwLock::default(),
             joined: SetOnce::new(),
             settings,
             host,
@@ -45,17 +52,12 @@ impl Broker {
 
     /// The latest metadata that this broker's partitions have acted on.
     pub fn image(&self) -> Arc<Image> {
-        Arc::clone(&self.image.borrow())
-    }
-
-    /// Follows [`Broker::image`].
-    pub fn images(&self) -> watch::Receiver<Arc<Image>> {
-        self.image.subscribe()
+        Arc::clone(&self.image.read())
     }
 
     pub fn publish(&self, image: Arc<Image>) {
         let unfenced = image.broker(self.settings.node_id).is_some_and(|broker| !broker.fenced);
-        self.image.send_replace(image);
+        *self.image.write() = image;
         if unfenced {
             _ = self.joined.set(());
         }

@@ -146,10 +146,7 @@ impl Leader {
         if !self.has_enough_in_sync() {
             return false;
         }
-        let awaited = self.followers.iter().filter(|follower| {
-            // One that is about to join is awaited too, or under load it would never reach the watermark.
-            self.isr.may_hold(follower.node) || self.is_live_and_keeps_up(follower, brokers, now)
-        });
+        let awaited = self.followers.iter().filter(|follower| self.is_awaited(follower, brokers, now));
         let floor =
             awaited.map(|follower| follower.log_end().unwrap_or(Offset::NONE)).fold(self.log_end, Ord::min);
         let moved = floor > self.high_watermark;
@@ -193,6 +190,23 @@ impl Leader {
     /// Takes back a proposal that the controller has refused for good.
     pub fn withdraw(&mut self, proposal: &IsrProposal) {
         self.isr.pending.take_if(|pending| pending == proposal);
+    }
+
+    /// Whether the high watermark waits for this follower, which must then not be throttled.
+    pub fn awaits(&self, node: NodeId, brokers: &impl LiveBrokers, now: Instant) -> bool {
+        self.followers.iter().any(|follower| follower.node == node && self.is_awaited(follower, brokers, now))
+    }
+
+    /// The in-sync followers that hold `offset`, in assignment order.
+    pub fn followers_holding(&self, offset: Offset) -> impl Iterator<Item = NodeId> {
+        let holding =
+            self.followers.iter().filter(move |follower| follower.log_end().is_some_and(|end| end >= offset));
+        holding.map(|follower| follower.node).filter(|node| self.isr.committed.contains(node))
+    }
+
+    /// One that is about to join is awaited too, or under load it would never reach the watermark.
+    fn is_awaited(&self, follower: &Progress, brokers: &impl LiveBrokers, now: Instant) -> bool {
+        self.isr.may_hold(follower.node) || self.is_live_and_keeps_up(follower, brokers, now)
     }
 
     fn is_live_and_keeps_up(&self, follower: &Progress, brokers: &impl LiveBrokers, now: Instant) -> bool {

@@ -76,12 +76,17 @@ impl Subscription {
 
     /// Leaves a failing partition out for a while, so that it does not cut every long poll short.
     pub fn pause(&mut self, id: PartitionId, now: Instant) {
+        let Some(wanted) = self.wanted.get_mut(&id) else { return };
+        let resume_at = now + wanted.next_pause;
+        wanted.next_pause = (wanted.next_pause * 2).min(LONGEST_PAUSE);
+        self.pause_until(id, resume_at);
+    }
+
+    pub fn pause_until(&mut self, id: PartitionId, resume_at: Instant) {
         let Some(wanted) = self.wanted.get_mut(&id).filter(|wanted| wanted.resume_at.is_none()) else {
             return;
         };
-        let resume_at = now + wanted.next_pause;
         wanted.resume_at = Some(resume_at);
-        wanted.next_pause = (wanted.next_pause * 2).min(LONGEST_PAUSE);
         self.paused.insert((resume_at, id));
         self.changed.insert(id);
     }

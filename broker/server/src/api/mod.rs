@@ -1,11 +1,40 @@
 //! The Kafka APIs, one file each, and the table that advertises and dispatches them.
 
+mod alter_configs;
+mod api_versions;
+mod cluster_view;
+mod create_partitions;
+mod create_topics;
+mod delete_groups;
+mod delete_topics;
+mod describe_cluster;
+mod describe_configs;
+mod describe_groups;
+mod describe_log_dirs;
+mod describe_quorum;
+mod describe_topic_partitions;
+mod elect_leaders;
 pub mod fetch;
+mod find_coordinator;
+#[cfg(test)]
+pub mod fixture;
+mod forward;
+mod heartbeat;
+mod incremental_alter_configs;
 mod init_producer_id;
+mod join_group;
 mod leader_hints;
+mod leave_group;
+mod list_groups;
 mod list_offsets;
+mod metadata;
+mod offset_commit;
+mod offset_delete;
+mod offset_fetch;
 mod offset_for_leader_epoch;
 pub mod produce;
+mod sync_group;
+mod unregister_broker;
 
 use std::io;
 use std::net::SocketAddr;
@@ -99,12 +128,46 @@ macro_rules! apis {
 }
 
 apis! {
+    api_versions::ApiVersionsRequest,
+    metadata::MetadataRequest,
+    describe_cluster::DescribeClusterRequest,
+    describe_topic_partitions::DescribeTopicPartitionsRequest,
+    describe_configs::DescribeConfigsRequest,
+    describe_quorum::DescribeQuorumRequest,
+    create_topics::CreateTopicsRequest,
+    create_partitions::CreatePartitionsRequest,
+    delete_topics::DeleteTopicsRequest,
+    alter_configs::AlterConfigsRequest,
+    incremental_alter_configs::IncrementalAlterConfigsRequest,
+    elect_leaders::ElectLeadersRequest,
+    unregister_broker::UnregisterBrokerRequest,
     list_offsets::ListOffsetsRequest,
+    describe_log_dirs::DescribeLogDirsRequest,
     init_producer_id::InitProducerIdRequest,
     offset_for_leader_epoch::OffsetForLeaderEpochRequest,
+    find_coordinator::FindCoordinatorRequest,
+    join_group::JoinGroupRequest,
+    sync_group::SyncGroupRequest,
+    heartbeat::HeartbeatRequest,
+    leave_group::LeaveGroupRequest,
+    offset_commit::OffsetCommitRequest,
+    offset_fetch::OffsetFetchRequest,
+    offset_delete::OffsetDeleteRequest,
+    describe_groups::DescribeGroupsRequest,
+    list_groups::ListGroupsRequest,
+    delete_groups::DeleteGroupsRequest,
 }
 
 /// Runs a request to completion and appends its reply to `output`.
 pub async fn answer(cx: &Context<'_>, frame: &RequestFrame, output: &mut BytesMut) -> Result<(), Hangup> {
-    dispatch(cx, frame, output).await
+    match dispatch(cx, frame, output).await {
+        // Version 0 is the one layout that every client can read.
+        Err(Hangup::Malformed(DecodeError::UnsupportedVersion { .. }))
+            if cx.header.api_key == ApiKey::API_VERSIONS =>
+        {
+            encode_response(output, cx.header.correlation_id, 0, &api_versions::unsupported())?;
+            Ok(())
+        }
+        outcome => outcome,
+    }
 }

@@ -180,11 +180,17 @@ impl Fetcher {
         let (topic, index, leader) = (&*partition.topic, id.index.0, self.leader.0);
         match outcome {
             // A position under another leadership is not for this leader to hear.
-            Ok(()) => match partition.fetch_position().filter(|next| next.leader_epoch == asked.leader_epoch)
-            {
-                Some(next) => self.subscription.set(id, next),
-                None => self.subscription.remove(id),
-            },
+            Ok(throttled_until) => {
+                match partition.fetch_position().filter(|next| next.leader_epoch == asked.leader_epoch) {
+                    Some(next) => {
+                        self.subscription.set(id, next);
+                        if let Some(until) = throttled_until {
+                            self.subscription.pause_until(id, until);
+                        }
+                    }
+                    None => self.subscription.remove(id),
+                }
+            }
             Err(error) => {
                 if is_passing(error) || !self.surroundings.may_complain() {
                     debug!(topic, partition = index, leader, %error, "a fetch failed");

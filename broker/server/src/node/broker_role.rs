@@ -57,6 +57,7 @@ pub(super) async fn run(
         Some(Err(error)) => Err(error.into()),
         Some(Ok(first)) => serve(node, broker, folder, first, recovered, tasks, shutdown).await,
     };
+    broker.groups.shards.stop();
     broker.link.stop();
     outcome
 }
@@ -127,6 +128,7 @@ async fn follow_metadata(
 ) -> Result<Infallible, NodeError> {
     loop {
         reconciler.apply(&update.image, &update.changes).await;
+        broker.groups.shards.on_metadata(&update.image, &update.changes, |id| broker.replicas.get(id));
         broker.publish(Arc::clone(&update.image));
         broker.link.applied(update.image.offset());
         if !matches!(node.readiness(), Readiness::Ready | Readiness::Stopping) {
@@ -140,6 +142,10 @@ async fn follow_metadata(
                 () = sleep(MISSING_LOG_RETRY), if reconciler.has_missing_logs() => {}
             }
             reconciler.apply(&update.image, &Changes::default()).await;
+            broker
+                .groups
+                .shards
+                .on_metadata(&update.image, &Changes::default(), |id| broker.replicas.get(id));
         };
     }
 }

@@ -1,10 +1,12 @@
 //! A node's life: locking its folder, starting its roles, and stopping them in order.
 
+mod ballast;
 mod broker_role;
 mod readiness;
 
 use std::sync::{Arc, OnceLock};
 
+use futures::future::BoxFuture;
 use klamm_controller::{Controller, ControllerConfig};
 use klamm_host::net::Listener;
 use klamm_host::{Host, OwnThread};
@@ -53,14 +55,23 @@ impl Node {
     }
 
     /// Runs the node until `shutdown` is cancelled or the node fails. Call it once.
-    pub async fn run(self: &Arc<Self>, shutdown: CancellationToken) -> Result<(), NodeError> {
+    pub fn run(self: &Arc<Self>, shutdown: CancellationToken) -> BoxFuture<'_, Result<(), NodeError>> {
+        // Boxed, or every caller would compile the whole node again.
+        Box::pin(self.live(shutdown))
+    }
+
+    async fn live(self: &Arc<Self>, shutdown: CancellationToken) -> Result<(), NodeError> {
         let (host, settings) = (self.host.clone(), Arc::clone(&self.settings));
-        let open = move || DataFolder::open(&host, settings.log_dir.clone(), settings.node_id);
+        let open = move || {
+            _ = ballast::drop_if_full(&*host.disk, &settings.log_dir);
+            DataFolder::open(&host, settings.log_dir.clone(), settings.node_id)
+        };
         let folder = Arc::new(self.host.pool.run(open).await?);
 
-        let mut http = JoinSet::new();
+        let mut tasks = JoinSet::new();
+        tasks.spawn(ballast::keep(self.host.clone(), self.settings.log_dir.clone()));
         if let Some(address) = &self.settings.listeners.http {
-            http.spawn(crate::http::serve(Arc::clone(self), self.listen("http.listener", address).await?));
+            tasks.spawn(crate::http::serve(Arc::clone(self), self.listen("http.listener", address).await?));
         }
         // Raft and heartbeats have a thread to themselves, so that load cannot cause an election.
         let control = self.host.own_thread("klamm-control").map_err(NodeError::Thread)?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use klamm_log::{FileSlice, Read, ReadRange};
 use klamm_protocol::{BrokerEpoch, ErrorCode, LeaderEpoch, NodeId, Offset};
 use klamm_replication::divergence::{EpochEnd, has_diverged};
-use klamm_replication::{FetchPosition, FollowerFetch, SlotId, check_leader_epoch};
+use klamm_replication::{BytesPerSecond, FetchPosition, FollowerFetch, SlotId, check_leader_epoch};
 
 use super::{Inbox, Partition, Role, State, Watch};
 
@@ -41,9 +41,20 @@ pub enum Content {
     Records(FileSlice),
     /// There are records, but the next batch is over the limit.
     Withheld,
+    /// There are records, but this follower must wait its turn.
+    Throttled,
+    /// The consumer should read from this replica, which is in its rack.
+    Elsewhere(NodeId),
     Diverged(EpochEnd),
     /// A follower needs records that the log no longer has.
     BeforeStart,
+}
+
+struct Plan {
+    fetched: Fetched,
+    read: Option<Read>,
+    /// What the read counts against, if it is throttled.
+    rate: Option<BytesPerSecond>,
 }
 
 impl Partition {
@@ -52,7 +63,7 @@ impl Partition {
     }
 
     pub async fn fetch(self: &Arc<Self>, ask: FetchAsk) -> Result<Fetched, ErrorCode> {
-        let (mut fetched, read) = self.plan(ask)?;
+        let Plan { mut fetched, read, rate } = self.plan(ask)?;
         let slice = match read {
             None => return Ok(fetched),
             Some(Read::Nothing) => None,
@@ -61,25 +72,47 @@ impl Partition {
                 self.on_disk(move |this| search.run().map_err(|error| this.code_for(error))).await?
             }
         };
+        if let Some((slice, rate)) = slice.as_ref().zip(rate) {
+            self.surroundings.sending.lock().charge(slice.len, rate, self.now());
+        }
         fetched.content = slice.map_or(Content::Withheld, Content::Records);
         Ok(fetched)
     }
 
+    /// A follower in `rack` that can serve a consumer from `offset`, unless this broker is in it too.
+    pub fn follower_in_rack(&self, rack: &str, offset: Offset) -> Option<NodeId> {
+        let settings = &self.surroundings.settings;
+        if !settings.fetch.rack_aware || rack.is_empty() || settings.rack.as_deref() == Some(rack) {
+            return None;
+        }
+        let (image, state) = (self.surroundings.image(), self.state.lock());
+        let mut followers = state.leader(LeaderEpoch::NONE).ok()?.followers_holding(offset);
+        followers.find(|node| image.broker(*node).is_some_and(|broker| broker.rack() == Some(rack)))
+    }
+
     /// Checks the reader, and plans a read if there are records for it.
-    fn plan(self: &Arc<Self>, ask: FetchAsk) -> Result<(Fetched, Option<Read>), ErrorCode> {
+    fn plan(self: &Arc<Self>, ask: FetchAsk) -> Result<Plan, ErrorCode> {
         let FetchAsk { reader, position, max_bytes, first_batch_whole } = ask;
         let mut state = self.state.lock();
-        let unread = |state: &State, content| Fetched {
-            high_watermark: state.high_watermark,
-            log_start: state.log.start_offset(),
-            content,
+        let unread = |state: &State, content| Plan {
+            fetched: Fetched {
+                high_watermark: state.high_watermark,
+                log_start: state.log.start_offset(),
+                content,
+            },
+            read: None,
+            rate: None,
         };
+        let (mut rate, mut throttled) = (None, false);
         if let Some(misplaced) = state.check(reader, position)? {
-            return Ok((unread(&state, misplaced), None));
+            return Ok(unread(&state, misplaced));
         }
+        let send_rate = state.terms.send_rate;
         if let (Reader::Follower(node, broker_epoch), Role::Leader(leader)) = (reader, &mut state.role) {
             let now = self.now();
             leader.on_fetch(FollowerFetch { node, broker_epoch, offset: position.offset }, now);
+            rate = send_rate.filter(|_| !leader.awaits(node, &*self.surroundings, now));
+            throttled = rate.is_some() && self.surroundings.sending.lock().closed_until(now).is_some();
             self.settle(&mut state, now);
         }
         let bound = match reader {
@@ -87,12 +120,15 @@ impl Partition {
             Reader::Follower(..) | Reader::Coordinator => state.log.end_offset(),
         };
         if position.offset >= bound {
-            return Ok((unread(&state, Content::CaughtUp), None));
+            return Ok(unread(&state, Content::CaughtUp));
+        }
+        if throttled {
+            return Ok(unread(&state, Content::Throttled));
         }
         state.upkeep.note_use();
         let range = ReadRange { from: position.offset, bound, max_bytes, first_batch_whole };
         let read = state.log.read(range).map_err(|error| self.code_for(error))?;
-        Ok((unread(&state, Content::Withheld), Some(read)))
+        Ok(Plan { read: Some(read), rate, ..unread(&state, Content::Withheld) })
     }
 }
 
@@ -103,7 +139,7 @@ impl State {
         if let (Reader::Consumer { may_use_follower: true }, Role::Follower(epoch)) = (reader, &self.role) {
             check_leader_epoch(position.leader_epoch, *epoch)?;
             // Only the leader may say that an offset is wrong: a consumer resets its position on hearing it.
-            let is_here = (start..=end).contains(&position.offset);
+            let is_here = self.in_sync && (start..=end).contains(&position.offset);
             return if is_here { Ok(None) } else { Err(ErrorCode::NOT_LEADER_OR_FOLLOWER) };
         }
         let leader = self.leader(position.leader_epoch)?;

@@ -1,6 +1,7 @@
 //! Taking a leader's replies as a follower.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use bytes::Bytes;
 use klamm_log::{LogError, ReplicaBatches};
@@ -28,14 +29,22 @@ impl Partition {
     }
 
     /// Takes the reply to a fetch from `asked`. One that a change of role has overtaken is dropped.
+    /// If a throttle holds the next fetch back, this says until when.
     pub async fn replicate(
         self: &Arc<Self>,
         asked: FetchPosition,
         reply: LeaderReply,
-    ) -> Result<(), ErrorCode> {
+    ) -> Result<Option<Instant>, ErrorCode> {
+        let mut throttled_until = None;
         let outcome = match reply {
             LeaderReply::Records { records, high_watermark } => {
-                self.append_replicated(asked, records, high_watermark).await
+                let bytes = records.len();
+                if bytes > 0 {
+                    self.claim_room(bytes)?;
+                }
+                let appended = self.append_replicated(asked, records, high_watermark).await;
+                throttled_until = self.pay_for_fetch(bytes, high_watermark);
+                appended
             }
             LeaderReply::Diverged(leader) => self.on_disk(move |this| this.truncate(asked, leader)).await,
             LeaderReply::StartsAt(start) => self.on_disk(move |this| this.restart(asked, start)).await,
@@ -44,10 +53,20 @@ impl Partition {
         // The next fetch acknowledges these records, so a topic that wants an fsync gets it first.
         let unflushed_end =
             Some(self.state.lock()).filter(|state| state.needs_flush()).map(|state| state.log.end_offset());
-        match unflushed_end {
-            Some(end) => self.flush_records_below(end).await,
-            None => Ok(()),
+        if let Some(end) = unflushed_end {
+            self.flush_records_below(end).await?;
         }
+        Ok(throttled_until)
+    }
+
+    /// A replica that has reached the high watermark is about to be waited for, and is not held back.
+    fn pay_for_fetch(&self, bytes: usize, high_watermark: Offset) -> Option<Instant> {
+        let state = self.state.lock();
+        let rate =
+            state.terms.fetch_rate.filter(|_| !state.in_sync && state.log.end_offset() < high_watermark)?;
+        let (mut throttle, now) = (self.surroundings.fetching.lock(), self.now());
+        throttle.charge(bytes, rate, now);
+        throttle.closed_until(now)
     }
 
     async fn append_replicated(

@@ -5,6 +5,7 @@ mod fetch;
 mod follow;
 mod lookup;
 mod role;
+mod room;
 mod surroundings;
 mod upkeep;
 mod watch;
@@ -14,9 +15,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use klamm_log::{Log, LogError};
-use klamm_protocol::{ErrorCode, LeaderEpoch, Offset, PartitionId};
+use klamm_protocol::{ErrorCode, LeaderEpoch, Offset, PartitionId, is_internal_topic};
 use klamm_replication::{Leader, check_leader_epoch};
-use klamm_settings::TopicSettings;
 use parking_lot::Mutex;
 use tracing::warn;
 
@@ -25,7 +25,8 @@ use commit::CommitQueue;
 pub use fetch::{Content, FetchAsk, Fetched, Reader};
 pub use follow::LeaderReply;
 pub use lookup::Lookup;
-pub use role::{Duty, log_config};
+pub use role::{Duty, Terms, log_config};
+pub use room::reserve;
 pub use surroundings::Surroundings;
 pub use watch::{Inbox, Watch};
 use watch::{News, Watchers};
@@ -45,7 +46,8 @@ pub struct Partition {
 
 struct State {
     log: Log,
-    settings: TopicSettings,
+    terms: Terms,
+    in_sync: bool,
     role: Role,
     high_watermark: Offset,
     commits: CommitQueue,
@@ -69,7 +71,6 @@ pub struct Status {
     pub under_minimum: bool,
     pub log_start: Offset,
     pub high_watermark: Offset,
-    pub log_end: Offset,
     pub bytes: u64,
 }
 
@@ -85,7 +86,8 @@ impl Partition {
         let state = State {
             high_watermark: high_watermark.min(log.end_offset()).max(log.start_offset()),
             log,
-            settings: TopicSettings::default(),
+            terms: Terms::default(),
+            in_sync: false,
             role: Role::Waiting,
             commits: CommitQueue::default(),
             watchers: Watchers::default(),
@@ -103,7 +105,6 @@ impl Partition {
             under_minimum: leader.is_some_and(|leader| !leader.has_enough_in_sync()),
             log_start: state.log.start_offset(),
             high_watermark: state.high_watermark,
-            log_end: state.log.end_offset(),
             bytes: state.log.size(),
         }
     }
@@ -130,8 +131,22 @@ impl Partition {
         if leader.advance(&*self.surroundings, now) {
             state.high_watermark = leader.high_watermark();
             state.commits.commit_below(state.high_watermark);
-            state.watchers.tell(News::Committed);
+            let followers_serve_reads = self.surroundings.settings.fetch.rack_aware;
+            state.watchers.tell(if followers_serve_reads { News::CommittedForAll } else { News::Committed });
         }
+    }
+
+    fn claim_room(&self, bytes: usize) -> Result<(), ErrorCode> {
+        let Surroundings { host, settings, room, .. } = &*self.surroundings;
+        if room
+            .admits(bytes as u64, is_internal_topic(&self.topic), || host.disk.space(&settings.log_dir).ok())
+        {
+            return Ok(());
+        }
+        if self.surroundings.may_complain() {
+            warn!(topic = &*self.topic, "refusing records: the disk is nearly full");
+        }
+        Err(ErrorCode::KAFKA_STORAGE_ERROR)
     }
 
     /// What a client is told of a log's failure. The disk's own faults are logged, too.

@@ -6,7 +6,7 @@ use klamm_controller::LogEnd;
 use klamm_log::{LogConfig, LogError};
 use klamm_metadata as metadata;
 use klamm_protocol::{LeaderEpoch, NodeId};
-use klamm_replication::{Assignment, IsrProposal, Leader};
+use klamm_replication::{Assignment, BytesPerSecond, IsrProposal, Leader};
 use klamm_settings::{NodeSettings, TopicSettings};
 use tracing::debug;
 
@@ -18,6 +18,17 @@ pub enum Duty {
     FetchFrom(NodeId),
     /// The controller may need to know whose log is longest.
     Report(LogEnd),
+}
+
+/// What the settings in force ask of one replica.
+#[derive(Clone, Copy, Default)]
+pub struct Terms {
+    pub settings: TopicSettings,
+    pub min_in_sync: usize,
+    /// For followers that are catching up, while this broker leads.
+    pub send_rate: Option<BytesPerSecond>,
+    /// For this broker, while it is catching up.
+    pub fetch_rate: Option<BytesPerSecond>,
 }
 
 pub fn log_config(topic: &TopicSettings, node: &NodeSettings) -> LogConfig {
@@ -33,12 +44,7 @@ pub fn log_config(topic: &TopicSettings, node: &NodeSettings) -> LogConfig {
 
 impl Partition {
     /// Takes the latest metadata. Returns a duty if the role has changed.
-    pub fn assign(
-        self: &Arc<Self>,
-        partition: &metadata::Partition,
-        min_in_sync: usize,
-        settings: &TopicSettings,
-    ) -> Option<Duty> {
+    pub fn assign(self: &Arc<Self>, partition: &metadata::Partition, terms: Terms) -> Option<Duty> {
         let node = &self.surroundings.settings;
         let (now, epoch) = (self.now(), partition.leader_epoch);
         let assignment = Assignment {
@@ -47,11 +53,12 @@ impl Partition {
             partition_epoch: partition.partition_epoch,
             replicas: &partition.replicas,
             isr: &partition.isr,
-            min_in_sync,
+            min_in_sync: terms.min_in_sync,
         };
         let state = &mut *self.state.lock();
-        state.settings = *settings;
-        state.log.set_config(log_config(settings, node));
+        state.terms = terms;
+        state.in_sync = partition.isr.contains(&node.node_id);
+        state.log.set_config(log_config(&terms.settings, node));
         let duty = match (partition.leader, &mut state.role) {
             (_, Role::Retired) => None,
             (Some(_), Role::Leader(leader)) if leader.epoch() == epoch => {

@@ -8,12 +8,13 @@ use klamm_host::Host;
 use klamm_log::LogError;
 use klamm_metadata::Image;
 use klamm_protocol::{BrokerEpoch, NodeId, PartitionId};
-use klamm_replication::LiveBrokers;
+use klamm_replication::{LiveBrokers, Throttle};
 use klamm_settings::NodeSettings;
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::{Notify, SetOnce};
 
 use super::Partition;
+use super::room::Room;
 
 /// A full disk fails every write, and must not fill the process's log as well.
 const COMPLAINT_INTERVAL: Duration = Duration::from_secs(5);
@@ -21,6 +22,9 @@ const COMPLAINT_INTERVAL: Duration = Duration::from_secs(5);
 pub struct Surroundings {
     pub host: Host,
     pub settings: Arc<NodeSettings>,
+    pub(super) room: Room,
+    pub(super) sending: Mutex<Throttle>,
+    pub(super) fetching: Mutex<Throttle>,
     /// Runs ahead of the image that clients see, which waits for the partitions to have acted on it.
     image: RwLock<Arc<Image>>,
     isr_changes: Mutex<BTreeMap<PartitionId, Arc<Partition>>>,
@@ -34,6 +38,9 @@ impl Surroundings {
         Surroundings {
             host,
             settings,
+            room: Room::default(),
+            sending: Mutex::default(),
+            fetching: Mutex::default(),
             image: RwLock::default(),
             isr_changes: Mutex::default(),
             isr_change_queued: Notify::new(),

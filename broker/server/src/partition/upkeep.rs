@@ -66,7 +66,7 @@ impl Partition {
 impl State {
     /// Whether `flush.messages` asks for an fsync before the next acknowledgement.
     pub(super) fn needs_flush(&self) -> bool {
-        self.log.unflushed_records().unsigned_abs() >= self.settings.flush_messages
+        self.log.unflushed_records().unsigned_abs() >= self.terms.settings.flush_messages
     }
 
     fn flushed_end(&self) -> Offset {
@@ -84,7 +84,11 @@ impl State {
             None
         } else if timers.last_used.is_some_and(|at| now - at >= IDLE_AFTER) {
             Some(Flush::All)
-        } else if timers.unflushed_since.take_if(|at| now - *at >= self.settings.flush_interval).is_some() {
+        } else if timers
+            .unflushed_since
+            .take_if(|at| now - *at >= self.terms.settings.flush_interval)
+            .is_some()
+        {
             Some(Flush::Records)
         } else {
             self.log.wants_flush().then_some(Flush::Rolled)

@@ -26,6 +26,8 @@ pub struct Watch {
 pub(super) enum News {
     Appended,
     Committed,
+    /// Followers serve consumers too, so they cannot wait to hear of it.
+    CommittedForAll,
     RoleChanged,
 }
 

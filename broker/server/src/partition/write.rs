@@ -26,7 +26,7 @@ impl Partition {
     /// The settings that a batch must meet, if this broker may take it.
     pub fn settings_for_write(&self, acks: Acks) -> Result<TopicSettings, ErrorCode> {
         let state = self.state.lock();
-        state.admit_write(acks, LeaderEpoch::NONE).map(|_| state.settings)
+        state.admit_write(acks, LeaderEpoch::NONE).map(|_| state.terms.settings)
     }
 
     /// Appends under the leadership that `epoch` names, or under any if that is `NONE`.
@@ -36,6 +36,7 @@ impl Partition {
         acks: Acks,
         epoch: LeaderEpoch,
     ) -> Result<Written, ErrorCode> {
+        self.claim_room(batch.header().size())?;
         let warm = {
             let mut state = self.state.lock();
             let current = state.admit_write(acks, epoch)?;

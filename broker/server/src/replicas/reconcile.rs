@@ -7,6 +7,7 @@ use klamm_controller::LogEnd;
 use klamm_log::{Log, folder_name};
 use klamm_metadata::{Changes, Image, Topic};
 use klamm_protocol::{BrokerEpoch, NodeId, Offset, PartitionId, TopicId};
+use klamm_replication::BytesPerSecond;
 use klamm_settings::TopicSettings;
 use tracing::{debug, warn};
 
@@ -14,7 +15,7 @@ use super::recovery::{Recovered, RecoveredLog};
 use super::{Replicas, folders};
 use crate::broker::Broker;
 use crate::fetcher::Fetchers;
-use crate::partition::{Duty, Partition, log_config};
+use crate::partition::{Duty, Partition, Terms, log_config};
 
 pub struct Reconciler {
     broker: Arc<Broker>,
@@ -122,7 +123,15 @@ impl Reconciler {
     ) -> Option<LogEnd> {
         let (topic, metadata) = image.topic(partition.id.topic).zip(image.partition(partition.id))?;
         let settings = self.settings_of(image, topic, settings);
-        let duty = partition.assign(metadata, image.min_isr(topic, metadata), &settings)?;
+        let rates =
+            self.broker.layers(image).replication_rates(&topic.settings, partition.id.index, self.node());
+        let terms = Terms {
+            settings,
+            min_in_sync: image.min_isr(topic, metadata),
+            send_rate: rates.leader.map(BytesPerSecond),
+            fetch_rate: rates.follower.map(BytesPerSecond),
+        };
+        let duty = partition.assign(metadata, terms)?;
         self.fetchers.unfollow(partition.id);
         match duty {
             Duty::Lead => {}

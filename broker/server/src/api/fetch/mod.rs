@@ -51,7 +51,7 @@ pub fn follower_of(request: &FetchRequest) -> Option<(NodeId, BrokerEpoch)> {
 /// The long poll ends early when `interruption` resolves.
 pub async fn handle(
     cx: &Context<'_>,
-    request: FetchRequest,
+    mut request: FetchRequest,
     kept: &mut Option<OpenSession>,
     interruption: impl Future<Output = ()>,
 ) -> FetchReply {
@@ -69,12 +69,14 @@ pub async fn handle(
     let max_wait =
         Duration::from_millis(size(request.max_wait_ms) as u64).min(cx.broker.settings.network.max_idle);
     let read_committed = request.isolation_level == 1;
+    let by_consumer = matches!(session.reader, Reader::Consumer { .. });
+    let rack = if by_consumer { std::mem::take(&mut request.rack_id) } else { String::new() };
     drop(request);
 
     let mut may_wait = !max_wait.is_zero() && session.slots.partition_count() > 0;
     let (mut expiry, mut interruption) = (pin!(sleep(max_wait)), pin!(interruption));
     loop {
-        let harvest = session.harvest(cx, max_bytes).await;
+        let harvest = session.harvest(cx, &rack, max_bytes).await;
         if !may_wait || harvest.pressing || harvest.bytes >= min_bytes {
             break;
         }
@@ -149,14 +151,23 @@ impl OpenSession {
     }
 
     /// Plans a read of each partition that may have something. Those that do are planned anew by the next pass.
-    async fn harvest(&mut self, cx: &Context<'_>, max_bytes: usize) -> Harvest {
+    async fn harvest(&mut self, cx: &Context<'_>, rack: &str, max_bytes: usize) -> Harvest {
         self.inbox.drain(|slot| self.slots.wake(slot));
         let mut harvest = Harvest::default();
+        let passes_watermark_on =
+            cx.broker.settings.fetch.rack_aware && matches!(self.reader, Reader::Follower(..));
         for _ in 0..self.slots.queued() {
             let Some((id, slot)) = self.slots.visit_next() else { continue };
             let room = max_bytes.saturating_sub(harvest.bytes);
-            match slot.visit(cx.broker, (&self.inbox, id), self.reader, room, harvest.bytes == 0).await {
-                Some(Content::CaughtUp) => continue,
+            match slot
+                .visit(cx.broker, (&self.inbox, id), (self.reader, rack), room, harvest.bytes == 0)
+                .await
+            {
+                Some(Content::CaughtUp) => {
+                    harvest.pressing |= passes_watermark_on && slot.has_new_watermark();
+                    continue;
+                }
+                Some(Content::Throttled) => {}
                 Some(Content::Records(slice)) => {
                     harvest.bytes += slice.len;
                     harvest.pressing |= slice.more;

@@ -82,7 +82,9 @@ fn news_of(slot: &mut Slot) -> Option<(PartitionResponse, Option<FileSlice>)> {
         ..blank
     };
     match fetched.content {
-        Content::CaughtUp | Content::Withheld => return bounds_moved.then_some((response, None)),
+        Content::CaughtUp | Content::Withheld | Content::Throttled => {
+            return bounds_moved.then_some((response, None));
+        }
         Content::Records(slice) => {
             response.records = Records::Deferred(slice.len);
             return Some((response, Some(slice)));
@@ -90,6 +92,7 @@ fn news_of(slot: &mut Slot) -> Option<(PartitionResponse, Option<FileSlice>)> {
         Content::Diverged(at) => {
             response.diverging_epoch = DivergingEpoch { epoch: at.epoch, end_offset: at.end }
         }
+        Content::Elsewhere(replica) => response.preferred_read_replica = replica,
         Content::BeforeStart => response.error_code = ErrorCode::OFFSET_OUT_OF_RANGE,
     }
     Some((response, None))

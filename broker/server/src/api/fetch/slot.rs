@@ -60,7 +60,7 @@ impl Slot {
         &mut self,
         broker: &Broker,
         (inbox, id): (&Arc<Inbox>, SlotId),
-        reader: Reader,
+        (reader, rack): (Reader, &str),
         room: usize,
         first_batch_whole: bool,
     ) -> Option<&Content> {
@@ -79,12 +79,29 @@ impl Slot {
         };
         let outcome = async {
             let bound = bound?;
-            let fetched = bound.0.fetch(ask).await?;
+            let fetched = match bound.0.follower_in_rack(rack, ask.position.offset) {
+                Some(follower) => {
+                    let checked =
+                        bound.0.fetch(FetchAsk { max_bytes: 0, first_batch_whole: false, ..ask }).await?;
+                    let on_course = matches!(checked.content, Content::CaughtUp | Content::Withheld);
+                    if on_course {
+                        Fetched { content: Content::Elsewhere(follower), ..checked }
+                    } else {
+                        checked
+                    }
+                }
+                None => bound.0.fetch(ask).await?,
+            };
             self.bound = Some(bound);
             Ok(fetched)
         };
         let outcome = outcome.await;
         self.outcome.insert(outcome).as_ref().ok().map(|fetched| &fetched.content)
+    }
+
+    /// Whether the latest visit found a high watermark that the reader has not heard.
+    pub fn has_new_watermark(&self) -> bool {
+        matches!((&self.outcome, self.told), (Some(Ok(fetched)), Some((told, _))) if fetched.high_watermark != told)
     }
 
     fn find(&self, broker: &Broker) -> Result<Arc<Partition>, ErrorCode> {
