@@ -73,8 +73,6 @@ pub struct ControllerStatus {
     pub role: Role,
     pub leader: Option<NodeId>,
     pub term: u64,
-    /// Known once this node belongs to a cluster.
-    pub cluster_id: Option<ClusterId>,
     /// Elections by this process that may have lost records.
     pub unclean_elections: u64,
 }
@@ -129,7 +127,6 @@ impl Controller {
             role: quorum.role,
             leader: quorum.leader.as_ref().map(|leader| leader.node_id),
             term: quorum.term.0,
-            cluster_id: quorum.cluster_id,
             unclean_elections: self.0.unclean_elections.load(Ordering::Relaxed),
         }
     }

@@ -67,7 +67,7 @@ fn a_lost_brokers_partitions_go_to_all_the_others() {
 }
 
 #[test]
-#[ignore = "takes half a minute without optimisation"]
+#[ignore = "takes 20 seconds without optimisation"]
 fn a_hundred_brokers_hold_the_most_partitions_evenly() {
     let mut cluster = in_racks(&"abcd".repeat(25));
     for topic in 0..MAX_PARTITIONS / 1000 {
