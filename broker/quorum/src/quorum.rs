@@ -7,21 +7,21 @@ use bytes::Bytes;
 use futures::future::BoxFuture;
 use klamm_host::Host;
 use klamm_protocol::{MetadataOffset, NodeId};
-use openraft::ReadPolicy;
+use openraft::async_runtime::WatchReceiver;
 use openraft::raft::ClientWriteResult;
+use openraft::{Instant as _, ReadPolicy, TokioInstant};
 use tokio::sync::{Mutex, oneshot, watch};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tracing::Instrument;
 
 use crate::node::Node;
-use crate::pacer::HEARTBEAT_INTERVAL;
 use crate::types::{Callback, Data, MemberId, Metrics, Types, offset};
 use crate::{QuorumConfig, QuorumError, QuorumService, StateMachine, Status, Term, driver, report, service};
 
 /// Leaves room in a message for the smaller entries that travel with it.
 pub const MAX_ENTRY_BYTES: usize = klamm_rpc::MAX_MESSAGE_BYTES / 2;
 
-/// How long a hand-over waits for proposals to finish, and then for the successor to win.
+/// How long a hand-over waits for a successor to be ready, and then for it to win.
 const HAND_OVER_WAIT: Duration = Duration::from_secs(1);
 
 /// This node's part in the quorum. It stops when the last clone is dropped.
@@ -131,7 +131,7 @@ impl Quorum {
         }
     }
 
-    /// If this node leads, makes the voter with the longest log lead instead. Takes at most two seconds.
+    /// If this node leads, finishes its proposals and makes another voter lead. Takes at most two seconds.
     ///
     /// With no voter fit to take over, this node stays the leader. If the one chosen fails to win, this
     /// node steps down all the same. Both give [`QuorumError::NoSuccessor`].
@@ -141,20 +141,13 @@ impl Quorum {
         if !metrics.state.is_leader() {
             return Ok(());
         }
-        successor(&metrics).ok_or(QuorumError::NoSuccessor)?;
+        if metrics.membership_config.voter_ids().eq([metrics.id]) {
+            return Err(QuorumError::NoSuccessor);
+        }
         let term = metrics.current_term;
-
-        let mut turn = None;
-        let finishing = async {
-            turn = Some(self.0.turn.lock().await);
-            let Ok(()) = node.raft.with_raft_state(|_| ()).await else { return };
-            let last = node.metrics().last_log_index.map(|index| MetadataOffset(index.cast_signed()));
-            node.until(|status| status.applied >= last || status.term.0 != term).await;
-        };
-        // Proposals that take longer end as they would in any other change of leader.
-        let _ = tokio::time::timeout(HAND_OVER_WAIT, finishing).await;
-
-        let successor = successor(&node.metrics()).ok_or(QuorumError::NoSuccessor)?;
+        let choosing = async { Some((self.0.turn.lock().await, choose_successor(node).await?)) };
+        let chosen = tokio::time::timeout(HAND_OVER_WAIT, choosing).await;
+        let (_turn, successor) = chosen.ok().flatten().ok_or(QuorumError::NoSuccessor)?;
         tracing::info!(successor = %successor.node, "Handing over the lead of the metadata quorum");
         let replaced = async {
             node.raft.trigger().transfer_leader(successor).await.map_err(|_| QuorumError::Stopped)?;
@@ -204,13 +197,25 @@ fn why_inactive(stop: &CancellationToken) -> QuorumError {
     if stop.is_cancelled() { QuorumError::Stopped } else { QuorumError::NotLeader }
 }
 
-/// Of the voters that answer, the one with the longest log, and then the one that answered last.
-fn successor(metrics: &Metrics) -> Option<MemberId> {
-    let matched = metrics.replication.as_ref()?;
-    let others = metrics.membership_config.voter_ids().filter(|id| *id != metrics.id);
-    let answering = others.filter_map(|id| {
-        let silence = report::silence(metrics, id).filter(|silence| *silence < HEARTBEAT_INTERVAL * 4)?;
-        Some((*matched.get(&id)?, std::cmp::Reverse(silence), id))
-    });
-    answering.max().map(|(_, _, id)| id)
+/// Waits until the log is applied, and a voter has all of it and has shown anew that it lives.
+async fn choose_successor(node: &Node) -> Option<MemberId> {
+    let asked_at = TokioInstant::now();
+    let last = node.raft.with_raft_state(|state| state.log_ids.last().copied()).await.ok()?;
+    node.raft.trigger().heartbeat().await.ok()?;
+    let successor = |metrics: &Metrics| {
+        let (matched, answered) = (metrics.replication.as_ref()?, metrics.heartbeat.as_ref()?);
+        let has_log = |id: &MemberId| matched.get(id).is_some_and(|matched| *matched >= last);
+        let lives = |id: &MemberId| answered.get(id).copied().flatten().is_some_and(|at| *at >= asked_at);
+        let mut voters = metrics.membership_config.voter_ids();
+        voters
+            .find(|id| *id != metrics.id && has_log(id) && lives(id))
+            .filter(|_| metrics.last_applied >= last)
+    };
+    let mut changes = node.raft.metrics();
+    loop {
+        if let Some(successor) = successor(&changes.borrow_watched()) {
+            return Some(successor);
+        }
+        changes.changed().await.ok()?;
+    }
 }

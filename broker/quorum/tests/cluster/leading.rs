@@ -120,14 +120,13 @@ async fn a_hand_over_finishes_proposals_and_passes_by_a_dead_voter() {
 async fn a_hint_drops_the_leader_at_once_but_one_wrong_hint_causes_no_election() {
     let cluster = Cluster::of_three(|_| {}).await;
     let (leader, term) = cluster.leader().await;
-    for follower in cluster.others(leader) {
-        let mut status = cluster.quorum(follower).status();
-        while status.borrow_and_update().leader.is_some() {
-            cluster.quorum(follower).suspect_leader(NodeId(leader));
-            tokio::task::yield_now().await;
-        }
-        status.wait_for(|status| status.leader.is_some()).await.unwrap();
+    let follower = cluster.quorum(cluster.others(leader)[0]);
+    let mut status = follower.status();
+    while status.borrow_and_update().leader.is_some() {
+        follower.suspect_leader(NodeId(leader));
+        tokio::task::yield_now().await;
     }
+    status.wait_for(|status| status.leader.is_some()).await.unwrap();
     cluster.write("second").await;
     assert_eq!(cluster.leader().await, (leader, term));
 }
@@ -157,4 +156,12 @@ async fn an_error_of_the_state_machine_stops_the_node() {
     assert_eq!(cluster.quorum(1).propose(term, POISON.into()).await, Err(QuorumError::Stopped));
     let failure = cluster.status(1).failure.unwrap();
     assert!(failure.contains("cannot apply offset 2: unknown record"), "{failure}");
+}
+
+#[tokio::test]
+async fn a_leader_with_no_living_successor_says_so() {
+    let mut cluster = Cluster::of_three(|_| {}).await;
+    let (leader, _) = cluster.leader().await;
+    cluster.others(leader).into_iter().for_each(|follower| cluster.kill(follower));
+    assert_eq!(cluster.quorum(leader).hand_over().await, Err(QuorumError::NoSuccessor));
 }
