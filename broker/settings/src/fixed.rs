@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::setting::{Effect, Kind, Reading, Setting, Value, ValueType};
+use crate::setting::{Kind, Reading, Setting, Value, ValueType};
 use crate::table::{self, node};
 use crate::{InvalidSetting, SettingsError, Warning};
 
@@ -43,11 +43,7 @@ impl StaticSettings {
                 continue;
             }
             settings.given.insert(setting.name, setting.parse(text)?);
-            match setting.effect {
-                Effect::Acts => {}
-                Effect::NotYet => warnings.push(Warning::NotYet { key: setting.name }),
-                Effect::None => warnings.push(Warning::NoEffect { key: setting.name }),
-            }
+            warnings.extend(setting.warning());
         }
         settings.derive_defaults();
         Ok(settings)

@@ -16,6 +16,7 @@ mod reference;
 mod setting;
 mod sources;
 mod table;
+mod throttle;
 mod topic;
 mod validate;
 mod voters;
@@ -32,6 +33,7 @@ pub use node::{
 };
 pub use setting::ValueType;
 pub use sources::Sources;
+pub use throttle::ReplicationRates;
 pub use topic::TopicSettings;
-pub use validate::{validate_broker, validate_topic};
+pub use validate::{topic_warnings, validate_broker, validate_topic};
 pub use voters::Voter;

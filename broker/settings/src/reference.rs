@@ -9,16 +9,17 @@ const INTRODUCTION: &str = include_str!("reference.md");
 
 fn page() -> Result<String, std::fmt::Error> {
     let mut page = INTRODUCTION.to_owned();
-    writeln!(page, "\n## Node settings\n\nA change needs a restart.\n")?;
+    writeln!(page, "\n## Node settings\n\nA change needs a restart, unless the row says otherwise.\n")?;
     writeln!(page, "| Setting | Default | Values | Meaning |\n| --- | --- | --- | --- |")?;
     for setting in node::ALL {
-        writeln!(page, "| `{}` | {} |", setting.name, columns(setting))?;
+        let live = if setting.live { " May change while running." } else { "" };
+        writeln!(page, "| `{}` | {}{live} |", setting.name, columns(setting))?;
     }
 
     writeln!(page, "\n## Topic settings\n")?;
     writeln!(
         page,
-        "A topic's own value wins, then the first of the node's settings that is set, then the default."
+        "A topic's own value wins, then one set while running for this broker, then one set for all brokers, then\nthe node's file, then the default. `kafka-configs` changes all but the last two."
     )?;
     for (effect, heading) in [
         (Effect::Acts, ""),

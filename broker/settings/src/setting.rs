@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::InvalidSetting;
+use crate::{InvalidSetting, Warning};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Setting {
@@ -72,6 +72,15 @@ impl Setting {
     pub fn parse(&self, text: &str) -> Result<Value, InvalidSetting> {
         let refusal = || InvalidSetting::value(self, text, format!("expected {}", self.kind));
         self.kind.parse(text.trim()).ok_or_else(refusal)
+    }
+
+    /// What to tell someone who sets this.
+    pub fn warning(&self) -> Option<Warning> {
+        match self.effect {
+            Effect::Acts => None,
+            Effect::NotYet => Some(Warning::NotYet { key: self.name }),
+            Effect::None => Some(Warning::NoEffect { key: self.name }),
+        }
     }
 
     pub fn default_value(&self) -> Option<Value> {

@@ -1,11 +1,16 @@
 //! Checks settings before they are stored in the cluster's metadata.
 
 use crate::table::{self, topic};
-use crate::{InvalidSetting, Layers, Overrides, StaticSettings, fixed};
+use crate::{InvalidSetting, Layers, Overrides, StaticSettings, Warning, fixed};
 
 /// Checks a topic's settings where no broker's are at hand.
 pub fn validate_topic(overrides: &Overrides) -> Result<(), InvalidSetting> {
     Layers::of(&StaticSettings::default()).validate_topic(overrides)
+}
+
+/// Which of a topic's settings are accepted and change nothing.
+pub fn topic_warnings(overrides: &Overrides) -> Vec<Warning> {
+    overrides.keys().filter_map(|key| table::topic_setting(key)?.own.warning()).collect()
 }
 
 /// Checks settings that are to change while one broker, or all, keep running.

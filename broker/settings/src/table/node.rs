@@ -1,4 +1,4 @@
-//! The settings that a node reads once, when it starts.
+//! A node's own settings.
 
 use super::{ANY_INT, ANY_LONG, entries, int, long, setting};
 use crate::setting::Kind::{Boolean, Int, List, ListOf, OneOf, Short, Text};
@@ -69,6 +69,10 @@ entries! { Setting:
         "How much a follower asks of all partitions in one fetch.").or("10485760");
     REPLICA_FETCH_WAIT = setting("replica.fetch.wait.max.ms", int(0),
         "How long a follower's fetch waits for records. At most `replica.lag.time.max.ms`.").or("500");
+    LEADER_THROTTLE_RATE = setting("leader.replication.throttled.rate", long(0),
+        "The bytes a second that a broker sends for the replicas in `leader.replication.throttled.replicas`.").live();
+    FOLLOWER_THROTTLE_RATE = setting("follower.replication.throttled.rate", long(0),
+        "The bytes a second that a broker fetches for the replicas in `follower.replication.throttled.replicas`.").live();
 
     PRODUCER_ID_EXPIRATION = setting("producer.id.expiration.ms", int(1),
         "How long a partition remembers an idempotent producer that has stopped writing.").or("86400000");
@@ -100,7 +104,7 @@ entries! { Setting:
         "The partitions that `__consumer_offsets` is created with.").or("50");
     OFFSETS_REPLICATION_FACTOR = setting("offsets.topic.replication.factor", Short(1, i16::MAX),
         "The replicas that `__consumer_offsets` is created with. Groups wait until that many brokers exist.").or("3");
-    OFFSETS_SEGMENT_BYTES = setting("offsets.topic.segment.bytes", int(1),
+    OFFSETS_SEGMENT_BYTES = setting("offsets.topic.segment.bytes", int(1_048_576),
         "The segment size that `__consumer_offsets` is created with.").or("104857600");
     OFFSETS_COMMIT_TIMEOUT = setting("offsets.commit.timeout.ms", int(1),
         "How long an offset commit waits for the in-sync replicas.").or("5000");

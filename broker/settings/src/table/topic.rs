@@ -50,7 +50,7 @@ entries! { TopicSetting:
     MAX_MESSAGE_BYTES = setting("max.message.bytes", int(0), "The largest record batch, as it is sent.")
         .or("1048588").on_broker("message.max.bytes");
     MAX_DECOMPRESSED_BYTES = setting("max.decompressed.message.bytes", Int(1, 2_147_483_639),
-        "The most that a compressed batch may expand to. Kafka's default is 2147483639.")
+        "The most that one record of a compressed batch may expand to. Kafka's default is 2147483639.")
         .or("134217728").on_broker("max.decompressed.message.bytes");
 
     SEGMENT_BYTES = setting("segment.bytes", int(1_048_576), "The size at which a new segment begins.")
@@ -62,14 +62,14 @@ entries! { TopicSetting:
         .then(&[setting("log.roll.hours", int(1), "`log.roll.ms` in hours.").or("168")]);
     SEGMENT_JITTER = setting("segment.jitter.ms", long(0),
         "Up to this much is taken off `segment.ms` at random, so that partitions do not roll together.")
-        .or("0").on_broker("log.roll.jitter.ms")
+        .or("0").not_yet().on_broker("log.roll.jitter.ms")
         .then(&[setting("log.roll.jitter.hours", int(0), "`log.roll.jitter.ms` in hours.").or("0")]);
     SEGMENT_INDEX_BYTES = setting("segment.index.bytes", int(4), "The index size at which a new segment begins.")
         .or("10485760").on_broker("log.index.size.max.bytes");
     INDEX_INTERVAL_BYTES = setting("index.interval.bytes", int(0), "The record bytes between two index entries.")
         .or("4096").on_broker("log.index.interval.bytes");
     FILE_DELETE_DELAY = setting("file.delete.delay.ms", long(0), "How long deleted files stay on the disk.")
-        .or("60000").on_broker("log.segment.delete.delay.ms");
+        .or("60000").not_yet().on_broker("log.segment.delete.delay.ms");
     FLUSH_MESSAGES = setting("flush.messages", long(1), "A partition is synced to disk after this many records.")
         .or(NEVER).on_broker("log.flush.interval.messages");
     FLUSH_INTERVAL = setting("flush.ms", long(0), "A partition is synced to disk after this long.")
@@ -109,7 +109,7 @@ entries! { TopicSetting:
 
     COMPRESSION = setting("compression.type", OneOf(&["uncompressed", "zstd", "lz4", "snappy", "gzip", "producer"]),
         "The codec that batches are stored in; `producer` keeps them as they came.")
-        .or("producer").not_yet().on_broker("compression.type");
+        .or("producer").on_broker("compression.type");
     GZIP_LEVEL = setting("compression.gzip.level", GzipLevel, "The level for `compression.type=gzip`.")
         .or("-1").not_yet().on_broker("compression.gzip.level");
     LZ4_LEVEL = setting("compression.lz4.level", Int(1, 17), "The level for `compression.type=lz4`.")
@@ -118,9 +118,9 @@ entries! { TopicSetting:
         .or("3").not_yet().on_broker("compression.zstd.level");
 
     LEADER_THROTTLE = setting("leader.replication.throttled.replicas", Replicas,
-        "The replicas whose sending is throttled during a move.").or("").not_yet().topic_only();
+        "The replicas whose sending is throttled while they are out of sync.").or("").topic_only();
     FOLLOWER_THROTTLE = setting("follower.replication.throttled.replicas", Replicas,
-        "The replicas whose fetching is throttled during a move.").or("").not_yet().topic_only();
+        "The replicas whose fetching is throttled while they are out of sync.").or("").topic_only();
 
     PREALLOCATE = setting("preallocate", Boolean, "Klamm's segments grow as they are written.")
         .or("false").idle().on_broker("log.preallocate");

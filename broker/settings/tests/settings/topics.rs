@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
+use klamm_protocol::record::Codec;
+use klamm_protocol::{NodeId, PartitionIndex};
 use klamm_settings::{
-    Described, InvalidSetting, Layers, Overrides, Source, TopicSettings, ValueType, validate_broker,
-    validate_topic,
+    Described, InvalidSetting, Layers, Overrides, Source, TopicSettings, ValueType, Warning, topic_warnings,
+    validate_broker, validate_topic,
 };
 
 use crate::{load, pairs};
@@ -153,4 +155,40 @@ fn a_stored_value_that_cannot_be_read_gives_way_to_the_next() {
     let node = Default::default();
     let topic = Layers::of(&node).topic(&pairs(&[("segment.bytes", "huge"), ("from.the.future", "1")]));
     assert_eq!(topic, TopicSettings::default());
+}
+
+#[test]
+fn each_compression_type_names_its_codec() {
+    let node = Default::default();
+    let codecs = ["producer", "uncompressed", "gzip", "snappy", "lz4", "zstd"]
+        .map(|name| Layers::of(&node).topic(&pairs(&[("compression.type", name)])).compression);
+    assert_eq!(codecs[0], None);
+    assert_eq!(codecs[1..], [Codec::None, Codec::Gzip, Codec::Snappy, Codec::Lz4, Codec::Zstd].map(Some));
+}
+
+#[test]
+fn a_topic_setting_that_changes_nothing_gets_a_warning() {
+    let warnings =
+        topic_warnings(&pairs(&[("preallocate", "true"), ("retention.ms", "1"), ("segment.ms", "1")]));
+    assert_eq!(warnings, [Warning::NoEffect { key: "preallocate" }, Warning::NotYet { key: "retention.ms" }]);
+}
+
+#[test]
+fn a_replica_is_throttled_where_its_topic_lists_it_and_its_broker_has_a_rate() {
+    let node = Default::default();
+    let broker =
+        pairs(&[("leader.replication.throttled.rate", "10"), ("follower.replication.throttled.rate", "20")]);
+    let topic = pairs(&[
+        ("leader.replication.throttled.replicas", "0:1, 2:3"),
+        ("follower.replication.throttled.replicas", "*"),
+    ]);
+    let rates = |layers: Layers, partition, node| {
+        let rates = layers.replication_rates(&topic, PartitionIndex(partition), NodeId(node));
+        (rates.leader, rates.follower)
+    };
+    let throttled = Layers { broker: &broker, ..Layers::of(&node) };
+    assert_eq!(validate_broker(&broker), Ok(()));
+    assert_eq!(rates(throttled, 2, 3), (Some(10), Some(20)));
+    assert_eq!(rates(throttled, 0, 3), (None, Some(20)));
+    assert_eq!(rates(Layers::of(&node), 2, 3), (None, None));
 }
