@@ -98,15 +98,32 @@ fn dev_keeps_its_cluster_from_run_to_run() {
 }
 
 #[test]
+fn only_the_active_controller_reports_on_the_whole_cluster() {
+    let folder = tempdir().unwrap();
+    let (_running, nodes) = dev(&mut klamm(folder.path(), &["dev", "--nodes", "4"]));
+    let mut active = 0;
+    // Meeting the active one twice takes in all the others.
+    for node in nodes.iter().cycle().take(1000) {
+        let page = get(node, "/metrics");
+        let is_active = page.contains("\nkafka_controller_kafkacontroller_activecontrollercount 1\n");
+        assert_eq!(page.contains("\nkafka_brokers "), is_active, "{page}");
+        assert!(page.contains("\nkafka_server_replicamanager_leadercount 0\n"), "{page}");
+        active += usize::from(is_active);
+        if active == 2 {
+            return;
+        }
+    }
+    panic!("no controller is active");
+}
+
+#[test]
 fn a_node_runs_on_when_nobody_reads_its_log() {
     let folder = tempdir().unwrap();
     let (reader, closed) = std::io::pipe().unwrap();
     drop(reader);
     let (running, nodes) =
         dev(klamm(folder.path(), &["dev", "--data", "a, b"]).env_remove("KLAMM_LOG").stderr(closed));
-    assert!(
-        get(&nodes[0], "/metrics").contains("\nkafka_controller_kafkacontroller_activecontrollercount 1\n")
-    );
+    assert!(get(&nodes[0], "/readyz").starts_with("HTTP/1.1 200"));
     assert!(folder.path().join("a, b/node-1/meta.properties").exists());
     running.stop(Signal::TERM);
 }
