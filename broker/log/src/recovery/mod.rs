@@ -74,12 +74,7 @@ fn repair(aside: &Aside, stored: Option<State>, config: &LogConfig) -> Result<Re
     let flushed = stored.as_ref().map(State::mark);
     let vouched_gaps = stored.as_ref().map(trust::gaps);
     let (mut state, checkpointed) = trust::starting_point(folder, entries, stored, config)?;
-    // Between segments that no checkpoint has seen, a gap means that a power cut took the first one's end.
-    let may_follow = |end, base| match &vouched_gaps {
-        Some(gaps) => end == base || gaps.contains(&(end, base)),
-        None => end <= base,
-    };
-    let (file, scanned_bytes) = scan(folder, entries, &mut state, config, may_follow)?;
+    let (file, scanned_bytes) = scan(aside, &mut state, config, vouched_gaps.as_deref())?;
     let mut report = Recovery { cut: file.size()? > state.active.size(), scanned_bytes };
 
     let reaches_past = |kind: Kind, offset| kind.among(entries).last().is_some_and(|(at, _)| *at > offset);
@@ -106,13 +101,14 @@ fn repair(aside: &Aside, stored: Option<State>, config: &LogConfig) -> Result<Re
 }
 
 /// Advances `state` over every sound batch. Gives the file that it ends in, and the bytes passed.
+/// `vouched_gaps` is `None` in a folder without a checkpoint, such as one from Kafka.
 fn scan(
-    folder: &Folder,
-    entries: &[Entry],
+    aside: &Aside,
     state: &mut State,
     config: &LogConfig,
-    may_follow: impl Fn(Offset, Offset) -> bool,
+    vouched_gaps: Option<&[(Offset, Offset)]>,
 ) -> Result<(Handle, u64)> {
+    let (folder, entries) = (aside.folder, aside.entries);
     let mut bases = Kind::Log.among(entries).into_iter().map(|(base, _)| base);
     let mut scanned = 0;
     loop {
@@ -127,12 +123,21 @@ fn scan(
             }
             scanned += state.active.size() - from;
         }
-        match bases.find(|next| *next > state.active.base) {
-            Some(next) if state.active.size() == size && may_follow(state.active.end, next) => {
-                state.roll(folder, &mut Unwritten::default(), next)?;
-            }
-            _ => return Ok((file, scanned)),
+        let (end, is_whole) = (state.active.end, state.active.size() == size);
+        // A gap that no checkpoint has seen means that a power cut took this segment's end.
+        let continues = |next: &Offset| match vouched_gaps {
+            _ if *next == end => true,
+            Some(gaps) => gaps.contains(&(end, *next)),
+            None => is_whole && *next > end,
+        };
+        let Some(next) = bases.find(|next| *next > state.active.base).filter(continues) else {
+            return Ok((file, scanned));
+        };
+        if !is_whole {
+            // No record is missing: these are the remains of a failed write.
+            aside.cut_tail(&file, state.active.size())?;
         }
+        state.roll(folder, &mut Unwritten::default(), next)?;
     }
 }
 

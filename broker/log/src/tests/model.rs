@@ -53,9 +53,9 @@ fn step() -> impl Strategy<Value = Step> {
 
 fn fault() -> impl Strategy<Value = Fault> {
     prop_oneof![
-        14 => Just(Fault::None),
-        1 => (0..300_u64).prop_map(Fault::Full),
-        2 => (0..50_u64, 0..80_u64, prop::option::weighted(0.7, any::<u64>()))
+        10 => Just(Fault::None),
+        2 => (0..300_u64).prop_map(Fault::Full),
+        3 => (0..50_u64, 0..80_u64, prop::option::weighted(0.7, any::<u64>()))
             .prop_map(|(calls, recovery_calls, power)| Fault::Stop { calls, recovery_calls, power }),
     ]
 }

@@ -77,6 +77,24 @@ fn what_follows_a_damaged_batch_is_set_aside() {
 }
 
 #[test]
+fn the_remains_of_a_failed_write_do_not_cost_the_next_segment() {
+    let disk = closed(25);
+    let sound = get(&disk, &named(10, "log"));
+    put(&disk, &named(10, "log"), &[&sound[..], &stored(&plain(20), 20, EPOCH)[..70]].concat());
+    let (log, recovery) = open(&disk);
+    assert_eq!((recovery.cut, log.end_offset()), (false, Offset(25)));
+    assert_eq!(get(&disk, &named(10, "log")), sound);
+}
+
+#[test]
+fn a_segment_that_lost_its_end_ends_the_log() {
+    let (disk, _log) = filled(25);
+    put(&disk, &named(10, "log"), &get(&disk, &named(10, "log"))[..7 * BATCH as usize]);
+    let (log, recovery) = open(&disk);
+    assert_eq!((recovery.cut, log.end_offset()), (true, Offset(17)));
+}
+
+#[test]
 fn missing_or_damaged_side_files_are_rebuilt() {
     let files = [named(10, "index"), named(20, "timeindex"), named(20, "index")];
     for name in files.iter().map(String::as_str).chain(["leader-epoch-checkpoint", "partition.metadata"]) {
