@@ -56,3 +56,23 @@ pub enum Reply {
     Described(DescribedGroup),
     Listed(Vec<ListedGroup>),
 }
+
+/// Each command has one kind of reply, which its sender unwraps with one of these.
+macro_rules! unwrappers {
+    ($($name:ident: $variant:ident($inner:ty),)*) => {
+        impl Reply {$(
+            pub fn $name(self) -> Result<$inner, ErrorCode> {
+                if let Reply::$variant(inner) = self { Ok(inner) } else { Err(ErrorCode::UNKNOWN_SERVER_ERROR) }
+            }
+        )*}
+    };
+}
+
+unwrappers! {
+    joined: Joined(JoinGroupResponse),
+    synced: Synced(SyncGroupResponse),
+    each: Each(Vec<ErrorCode>),
+    offsets: Offsets(Vec<TopicResponse>),
+    described: Described(DescribedGroup),
+    listed: Listed(Vec<ListedGroup>),
+}

@@ -1,0 +1,15 @@
+use klamm_coordinator::group::{Client, Command, Reply};
+use klamm_protocol::messages::join_group::{JoinGroupRequest, JoinGroupResponse};
+
+use super::Context;
+
+pub async fn handle(cx: &Context<'_>, request: JoinGroupRequest) -> JoinGroupResponse {
+    let (group, member_id) = (request.group_id.clone(), request.member_id.clone());
+    let client = Client {
+        id: cx.header.client_id.clone().unwrap_or_default(),
+        host: format!("/{}", cx.client.address.ip().to_canonical()),
+    };
+    let command = Command::Join { request, version: cx.version(), client };
+    let joined = cx.broker.groups.ask(&group, command).await.and_then(Reply::joined);
+    joined.unwrap_or_else(|error_code| JoinGroupResponse { error_code, member_id, ..Default::default() })
+}

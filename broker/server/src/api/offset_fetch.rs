@@ -1,0 +1,52 @@
+use std::sync::Arc;
+
+use klamm_coordinator::group::{Command, Reply};
+use klamm_protocol::messages::offset_fetch::{
+    GroupRequest, GroupResponse, OffsetFetchRequest, OffsetFetchResponse, PartitionResponse, TopicResponse,
+};
+use klamm_protocol::{ErrorCode, Offset};
+
+use super::Context;
+use crate::groups::for_each_group;
+
+const FIRST_WITH_GROUP_ERROR: i16 = 2;
+const FIRST_WITH_MANY_GROUPS: i16 = 8;
+
+pub async fn handle(cx: &Context<'_>, request: OffsetFetchRequest) -> OffsetFetchResponse {
+    if cx.version() >= FIRST_WITH_MANY_GROUPS {
+        let groups = for_each_group(request.groups, |group| &group.group_id, |group| fetch(cx, group)).await;
+        return OffsetFetchResponse { groups, ..Default::default() };
+    }
+    let group = GroupRequest { group_id: request.group_id, topics: request.topics, ..Default::default() };
+    let GroupResponse { topics, error_code, .. } = fetch(cx, group).await;
+    OffsetFetchResponse { topics, error_code, ..Default::default() }
+}
+
+async fn fetch(cx: &Context<'_>, request: GroupRequest) -> GroupResponse {
+    let (group_id, request) = (request.group_id.clone(), Arc::new(request));
+    let command = Command::FetchOffsets { request: Arc::clone(&request), version: cx.version() };
+    let error_code = match cx.broker.groups.ask(&group_id, command).await.and_then(Reply::offsets) {
+        Ok(topics) => return GroupResponse { group_id, topics, error_code: ErrorCode::NONE },
+        // Older Java clients give up on the first, and retry on the second.
+        Err(ErrorCode::COORDINATOR_NOT_AVAILABLE) => ErrorCode::NOT_COORDINATOR,
+        Err(error) => error,
+    };
+    let topics =
+        if cx.version() < FIRST_WITH_GROUP_ERROR { refuse_each(&request, error_code) } else { Vec::new() };
+    GroupResponse { group_id, topics, error_code }
+}
+
+/// Without an error on each partition, a client would think that it has no offset, and reset its position.
+fn refuse_each(request: &GroupRequest, error_code: ErrorCode) -> Vec<TopicResponse> {
+    let topics = request.topics.iter().flatten().map(|topic| {
+        let partitions = topic.partition_indexes.iter().map(|&partition_index| PartitionResponse {
+            partition_index,
+            committed_offset: Offset::NONE,
+            metadata: Some(String::new()),
+            error_code,
+            ..Default::default()
+        });
+        TopicResponse { name: topic.name.clone(), topic_id: topic.topic_id, partitions: partitions.collect() }
+    });
+    topics.collect()
+}
