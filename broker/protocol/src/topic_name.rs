@@ -1,6 +1,8 @@
 //! Kafka's rules for the names of topics. They also make a name safe to use in a path.
 
 pub const MAX_TOPIC_NAME_LENGTH: usize = 249;
+pub const OFFSETS_TOPIC: &str = "__consumer_offsets";
+const TRANSACTIONS_TOPIC: &str = "__transaction_state";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum InvalidTopicName {
@@ -24,6 +26,11 @@ pub fn check_topic_name(name: &str) -> Result<(), InvalidTopicName> {
         _ if name.len() > MAX_TOPIC_NAME_LENGTH => Err(InvalidTopicName::TooLong(name.len())),
         _ => Ok(()),
     }
+}
+
+/// Whether only brokers write to this topic.
+pub fn is_internal_topic(name: &str) -> bool {
+    matches!(name, OFFSETS_TOPIC | TRANSACTIONS_TOPIC)
 }
 
 #[cfg(test)]

@@ -1,3 +1,4 @@
+pub use super::produce::{CurrentLeader, NodeEndpoint};
 use crate::{
     BrokerEpoch, DiskId, ErrorCode, LeaderEpoch, NodeId, Offset, PartitionIndex, ProducerId, Records,
     TopicId, Wire,
@@ -123,14 +124,6 @@ pub struct DivergingEpoch {
 }
 
 #[derive(Clone, Debug, PartialEq, Wire)]
-pub struct CurrentLeader {
-    #[wire(default = NodeId::NONE)]
-    pub leader_id: NodeId,
-    #[wire(default = LeaderEpoch::NONE)]
-    pub leader_epoch: LeaderEpoch,
-}
-
-#[derive(Clone, Debug, PartialEq, Wire)]
 pub struct SnapshotId {
     #[wire(default = Offset::NONE)]
     pub end_offset: Offset,
@@ -142,12 +135,4 @@ pub struct SnapshotId {
 pub struct AbortedTransaction {
     pub producer_id: ProducerId,
     pub first_offset: Offset,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Wire)]
-pub struct NodeEndpoint {
-    pub node_id: NodeId,
-    pub host: String,
-    pub port: i32,
-    pub rack: Option<String>,
 }
