@@ -11,7 +11,10 @@ fn offset(value: Option<StoredOffset>) -> Record {
     Record::Offset { group: "g".into(), topic: "t".into(), partition: PartitionIndex(2), value }
 }
 
-fn samples() -> Vec<(Record, &'static [u8], Option<Vec<u8>>)> {
+/// A record with its key and value.
+type Sample = (Record, &'static [u8], Option<Vec<u8>>);
+
+fn samples() -> Vec<Sample> {
     let (seven, eight, nine) = (7i64.to_be_bytes(), 8i64.to_be_bytes(), 9i64.to_be_bytes());
     let old = StoredOffset {
         offset: Offset(7),
