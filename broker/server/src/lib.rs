@@ -1,17 +1,20 @@
 //! A running node: listeners, request handlers and partitions.
 
 mod api;
+mod auto_create;
 mod broker;
 mod counters;
 mod data_folder;
 mod error;
 mod fetcher;
+mod groups;
 mod http;
 mod metrics;
 mod network;
 mod node;
 mod partition;
 mod replicas;
+mod shards;
 
 pub use data_folder::FolderFault;
 pub use error::NodeError;

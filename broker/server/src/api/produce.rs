@@ -144,7 +144,7 @@ fn batch_rules(settings: &TopicSettings) -> BatchRules {
     BatchRules {
         max_batch_bytes: settings.max_message_bytes,
         max_decompressed_record_bytes: settings.max_decompressed_bytes,
-        compression: None,
+        compression: settings.compression,
         timestamp_type: if settings.log_append_time {
             TimestampType::LogAppendTime
         } else {

@@ -125,7 +125,6 @@ impl Partition {
         if throttled {
             return Ok(unread(&state, Content::Throttled));
         }
-        state.upkeep.note_use();
         let range = ReadRange { from: position.offset, bound, max_bytes, first_batch_whole };
         let read = state.log.read(range).map_err(|error| self.code_for(error))?;
         Ok(Plan { read: Some(read), rate, ..unread(&state, Content::Withheld) })

@@ -101,7 +101,7 @@ impl Partition {
         );
         let cut = state.log.truncate_to(point);
         state.high_watermark = state.high_watermark.min(state.log.end_offset());
-        state.upkeep.note_use();
+        state.upkeep.note_change();
         cut
     }
 
@@ -118,7 +118,7 @@ impl Partition {
         );
         state.log.restart_at(start)?;
         state.high_watermark = start;
-        state.upkeep.note_use();
+        state.upkeep.note_change();
         Ok(())
     }
 }
@@ -141,7 +141,7 @@ impl State {
         }
         self.log.replicate(batches)?;
         if self.log.end_offset() > asked.offset {
-            self.upkeep.note_use();
+            self.upkeep.note_change();
         }
         let committed = high_watermark.min(self.log.end_offset());
         if committed > self.high_watermark {

@@ -27,7 +27,7 @@ impl Partition {
         epoch: LeaderEpoch,
     ) -> Result<Option<Found>, ErrorCode> {
         let (search, knows_committed_end) = {
-            let mut state = self.state.lock();
+            let state = self.state.lock();
             let leader = state.leader(epoch)?;
             let (current, knows_committed_end) = (leader.epoch(), leader.knows_committed_end());
             let bound = state.high_watermark;
@@ -45,7 +45,6 @@ impl Partition {
                 Lookup::Newest => state.log.find_max_timestamp(bound),
                 Lookup::AtOrAfter(timestamp) => state.log.find_timestamp(timestamp, bound),
             };
-            state.upkeep.note_use();
             (search, knows_committed_end)
         };
         match self.on_disk(move |this| search.run().map_err(|error| this.code_for(error))).await? {

@@ -48,6 +48,7 @@ struct State {
     log: Log,
     terms: Terms,
     in_sync: bool,
+    under_replicated: bool,
     role: Role,
     high_watermark: Offset,
     commits: CommitQueue,
@@ -88,6 +89,7 @@ impl Partition {
             log,
             terms: Terms::default(),
             in_sync: false,
+            under_replicated: false,
             role: Role::Waiting,
             commits: CommitQueue::default(),
             watchers: Watchers::default(),
@@ -101,7 +103,7 @@ impl Partition {
         let leader = state.leader(LeaderEpoch::NONE).ok();
         Status {
             leads: leader.is_some(),
-            under_replicated: leader.is_some_and(Leader::is_under_replicated),
+            under_replicated: leader.is_some() && state.under_replicated,
             under_minimum: leader.is_some_and(|leader| !leader.has_enough_in_sync()),
             log_start: state.log.start_offset(),
             high_watermark: state.high_watermark,

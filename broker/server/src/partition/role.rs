@@ -58,6 +58,7 @@ impl Partition {
         let state = &mut *self.state.lock();
         state.terms = terms;
         state.in_sync = partition.isr.contains(&node.node_id);
+        state.under_replicated = partition.is_under_replicated();
         state.log.set_config(log_config(&terms.settings, node));
         let duty = match (partition.leader, &mut state.role) {
             (_, Role::Retired) => None,

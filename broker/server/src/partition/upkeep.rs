@@ -8,38 +8,40 @@ use klamm_protocol::{ErrorCode, Offset, Timestamp};
 
 use super::{Partition, Role, State};
 
-/// By now the kernel has written the log's pages by itself, so the last fsync is cheap.
-const IDLE_AFTER: Duration = Duration::from_secs(60);
+/// An idle log closes its file, and writes the index entries that it was gathering.
+const RELEASE_AFTER: Duration = Duration::from_secs(2);
+/// By now the kernel has written the log's pages by itself, so an fsync is cheap. It spares a rescan after a crash.
+const CHECKPOINT_AFTER: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub(super) struct Timers {
-    used: bool,
-    /// `None` once the log has been put to rest.
-    last_used: Option<Instant>,
+    changed: bool,
+    /// `None` once the last change has been checkpointed.
+    last_changed: Option<Instant>,
     unflushed_since: Option<Instant>,
 }
 
 impl Timers {
-    pub fn note_use(&mut self) {
-        self.used = true;
+    pub fn note_change(&mut self) {
+        self.changed = true;
     }
+}
+
+enum Chore {
+    Flush(Flush),
+    Release,
 }
 
 impl Partition {
     /// Does what time has made due. It is called about once a second, and costs little if nothing is.
     pub async fn tend(self: &Arc<Self>, now: Instant) {
-        let Some(flush) = self.state.lock().due_flush(now) else { return };
+        let Some(chore) = self.state.lock().due_chore(now) else { return };
         let _turn = self.flushing.lock().await;
-        let tended = self.on_disk(move |this| {
-            this.flush(flush)?;
-            let mut state = this.state.lock();
-            if flush == Flush::All && !state.upkeep.used && !matches!(state.role, Role::Retired) {
-                state.log.release()?;
-                state.upkeep.last_used = None;
-            }
-            Ok(())
+        let done = self.on_disk(move |this| match chore {
+            Chore::Flush(what) => this.flush(what),
+            Chore::Release => this.state.lock().log.release(),
         });
-        _ = tended.await.map_err(|error| self.code_for(error));
+        _ = done.await.map_err(|error| self.code_for(error));
     }
 
     pub fn expire_producers(&self, now: Timestamp) {
@@ -73,25 +75,24 @@ impl State {
         self.log.end_offset() + -self.log.unflushed_records()
     }
 
-    fn due_flush(&mut self, now: Instant) -> Option<Flush> {
+    fn due_chore(&mut self, now: Instant) -> Option<Chore> {
         let timers = &mut self.upkeep;
-        if std::mem::take(&mut timers.used) || self.log.is_open() && timers.last_used.is_none() {
-            timers.last_used = Some(now);
+        if std::mem::take(&mut timers.changed) {
+            timers.last_changed = Some(now);
         }
         let unflushed = self.log.unflushed_records() > 0;
         timers.unflushed_since = unflushed.then(|| timers.unflushed_since.unwrap_or(now));
+        let flush_interval = self.terms.settings.flush_interval;
         if matches!(self.role, Role::Retired) {
             None
-        } else if timers.last_used.is_some_and(|at| now - at >= IDLE_AFTER) {
-            Some(Flush::All)
-        } else if timers
-            .unflushed_since
-            .take_if(|at| now - *at >= self.terms.settings.flush_interval)
-            .is_some()
-        {
-            Some(Flush::Records)
+        } else if self.log.wants_flush() {
+            Some(Chore::Flush(Flush::Rolled))
+        } else if timers.unflushed_since.take_if(|at| now - *at >= flush_interval).is_some() {
+            Some(Chore::Flush(Flush::Records))
+        } else if self.log.is_open() && timers.last_changed.is_none_or(|at| now - at >= RELEASE_AFTER) {
+            Some(Chore::Release)
         } else {
-            self.log.wants_flush().then_some(Flush::Rolled)
+            timers.last_changed.take_if(|at| now - *at >= CHECKPOINT_AFTER).map(|_| Chore::Flush(Flush::All))
         }
     }
 }

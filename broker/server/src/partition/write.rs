@@ -75,7 +75,7 @@ impl Partition {
         let epoch = state.admit_write(acks, epoch)?;
         let appended = state.log.append(batch, epoch).map_err(|error| self.code_for(error))?;
         let now = self.now();
-        state.upkeep.note_use();
+        state.upkeep.note_change();
         if let Role::Leader(leader) = &mut state.role {
             leader.on_append(state.log.end_offset(), now);
         }
