@@ -1,6 +1,6 @@
 //! Kubernetes quantities, which the API server rewrites: `1024Mi` comes back as `1Gi`.
 
-/// The amount in thousandths, rounded up as Kubernetes does. `None` unless `text` is a quantity of zero or more.
+/// The amount in thousandths, rounded up as Kubernetes does. `None` for a negative or malformed one.
 pub fn millis(text: &str) -> Option<u128> {
     let text = text.strip_prefix('+').unwrap_or(text);
     let (number, suffix) =

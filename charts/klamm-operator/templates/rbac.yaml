@@ -19,6 +19,10 @@ rules:
   - apiGroups: [klamm.io]
     resources: [kafkaclusters/status]
     verbs: [patch]
+  # Some clusters ask for this before an owner reference may block its owner's deletion.
+  - apiGroups: [klamm.io]
+    resources: [kafkaclusters/finalizers]
+    verbs: [update]
   - apiGroups: [apps]
     resources: [statefulsets]
     verbs: [get, list, watch, create, patch]

@@ -56,7 +56,9 @@ fn not_running(pod: &Pod) -> Option<String> {
     let state = container.state.as_ref().filter(|state| state.running.is_none())?;
     let last_exit = state.terminated.as_ref().or_else(|| container.last_state.as_ref()?.terminated.as_ref());
     if let Some(exit) = last_exit {
-        let last_words = exit.message.as_deref().and_then(|log| log.trim_end().lines().next_back());
+        // A process that a signal ended had no chance to say why.
+        let log = exit.message.as_deref().filter(|_| exit.exit_code < 128);
+        let last_words = log.and_then(|log| log.trim_end().lines().next_back());
         let why = last_words.or(exit.reason.as_deref()).unwrap_or("no reason given");
         return Some(format!("exited with status {}: {why}", exit.exit_code));
     }

@@ -37,7 +37,10 @@ impl Names {
         Names {
             cluster: cluster.name_any(),
             namespace: cluster.namespace().unwrap_or_default(),
-            owner: cluster.controller_owner_ref(&()),
+            // So that a foreground delete, which Argo CD uses, ends only when the brokers have stopped.
+            owner: cluster
+                .controller_owner_ref(&())
+                .map(|owner| OwnerReference { block_owner_deletion: Some(true), ..owner }),
         }
     }
 

@@ -14,7 +14,11 @@ fn expect_refusal(outcome: Result<String>, message: &str) -> Result<()> {
 }
 
 pub fn bad_manifests_are_refused_at_apply() -> Result<()> {
-    let topic = |name: &str, factor: i32, minimum: i32| json!({"topics": [{"name": name, "partitions": 1, "replicationFactor": factor, "minInSyncReplicas": minimum}]});
+    let topic = |name: &str, factor: i32, minimum: i32| {
+        let topic =
+            json!({"name": name, "partitions": 1, "replicationFactor": factor, "minInSyncReplicas": minimum});
+        json!({"topics": [topic]})
+    };
     for (spec, message) in [
         (json!({"storage": {"size": "10GB"}}), "size must be a positive quantity"),
         (json!({"storage": {"size": "1Gi"}}), "size is below what is provisioned"),
@@ -46,7 +50,12 @@ pub fn bad_manifests_are_refused_at_apply() -> Result<()> {
             "config": {"a": 1, "b": 0.5, "c": true, "d": "text"},
             "topics": topics,
         });
-        let cluster = json!({"apiVersion": "klamm.io/v1alpha1", "kind": "KafkaCluster", "metadata": {"name": name}, "spec": spec});
+        let cluster = json!({
+            "apiVersion": "klamm.io/v1alpha1",
+            "kind": "KafkaCluster",
+            "metadata": {"name": name},
+            "spec": spec,
+        });
         pipe(&cluster.to_string(), &format!("kubectl -n {NAMESPACE} create --dry-run=server --filename -"))
     };
     create(&"a".repeat(40))?;

@@ -120,7 +120,8 @@ pub fn restarting_every_broker_keeps_everything(sent: usize) -> Result<()> {
 pub fn a_recreated_resource_finds_its_data(sent: usize) -> Result<()> {
     let before = status()?;
     kubectl("delete kafkacluster main --cascade=foreground")?;
-    let left = kubectl("get statefulsets,services,configmaps,pdb --selector klamm.io/cluster --output name")?;
+    let left =
+        kubectl("get pods,statefulsets,services,configmaps,pdb --selector klamm.io/cluster --output name")?;
     ensure!(left.is_empty(), "these outlived their cluster: {left}");
     the_example_becomes_ready()?;
     nothing_is_lost(&before, sent, 210)

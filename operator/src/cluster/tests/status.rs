@@ -67,6 +67,12 @@ fn conditions_say_what_is_so_and_name_the_blocker() {
             "Reconciling Available Degraded | WaitingForPods: pod main-kafka-1 is in ImagePullBackOff: klamm:9",
         ),
         (
+            container(
+                json!({"state": {"terminated": {"exitCode": 137, "reason": "OOMKilled", "message": "ok"}}}),
+            ),
+            "Reconciling Available Degraded | WaitingForPods: pod main-kafka-1 exited with status 137: OOMKilled",
+        ),
+        (
             container(crashing),
             "Reconciling Available Degraded | WaitingForPods: pod main-kafka-1 exited with status 1: the folder is locked",
         ),
