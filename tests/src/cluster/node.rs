@@ -140,7 +140,7 @@ impl Node {
         Page::get(self.http.address(), path).with_context(|| format!("{path} of node {}", self.id))
     }
 
-    /// The value of a metric that has no labels.
+    /// The value of one series, named as the page prints it.
     pub fn metric(&self, name: &str) -> Result<f64> {
         let page = self.get("/metrics")?;
         let value = page.body.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));

@@ -3,9 +3,10 @@
 use anyhow::ensure;
 use klamm_protocol::messages::create_topics::CreateTopicsRequest;
 use klamm_protocol::messages::describe_topic_partitions::{self, DescribeTopicPartitionsRequest};
+use klamm_protocol::messages::metadata::{MetadataRequest, TopicRequest};
 use klamm_protocol::{ErrorCode, NodeId, Offset};
-use klamm_tests::Cluster;
 use klamm_tests::raw::{Acks, Batch, NewTopic, Partition, topic, topic_on};
+use klamm_tests::{Cluster, PATIENCE};
 use rdkafka::admin::{
     self, AdminClient, AdminOptions, ConfigSource, NewPartitions, ResourceSpecifier, TopicReplication,
 };
@@ -20,8 +21,7 @@ async fn every_broker_takes_every_admin_request() {
     let client: AdminClient<_> = config(&cluster.bootstrap(), &[]).create().unwrap();
     for broker in [A, B, C] {
         let name = format!("through-{broker}");
-        let options =
-            AdminOptions::new().broker_id(broker.0).operation_timeout(Some(klamm_tests::PATIENCE / 2));
+        let options = AdminOptions::new().broker_id(broker.0).operation_timeout(Some(PATIENCE / 2));
         let partitions =
             || cluster.node(broker).connect().describe(&name).map(|topic| topic.partitions.len());
         let wait_for = |count| {
@@ -134,7 +134,6 @@ fn a_write_to_an_unknown_topic_creates_it_with_the_defaults() {
 
 #[test]
 fn auto_creation_can_be_turned_off() {
-    use klamm_protocol::messages::metadata::{MetadataRequest, TopicRequest};
     let cluster = Cluster::of(1).set("auto.create.topics.enable", false).start();
     let wanted = TopicRequest { name: Some("wanted".to_owned()), ..Default::default() };
     let request = MetadataRequest { topics: Some(vec![wanted]), ..Default::default() };

@@ -1,6 +1,6 @@
 //! Nodes fail and restart under load, and no acknowledged record is lost or doubled.
 
-use klamm_protocol::{NodeId, Offset};
+use klamm_protocol::{ErrorCode, NodeId, Offset};
 use klamm_tests::Cluster;
 use klamm_tests::raw::{Batch, NewTopic, Partition, topic, topic_on};
 
@@ -139,7 +139,8 @@ fn everything_survives(end_all: fn(&mut Cluster)) {
     cluster.start_all();
 
     assert_eq!(cluster.connect().metadata(&[]).unwrap().cluster_id, cluster_id);
-    assert!(cluster.connect().describe("deleted").is_err());
+    let deleted = &cluster.connect().metadata(&["deleted"]).unwrap().topics[0];
+    assert_eq!(deleted.error_code, ErrorCode::UNKNOWN_TOPIC_OR_PARTITION);
     for partition in &partitions {
         let replicas = cluster.eventually("the brokers agree", || cluster.state(partition)).replica_nodes;
         cluster.wait_for_isr(partition, &replicas);
@@ -151,7 +152,7 @@ fn everything_survives(end_all: fn(&mut Cluster)) {
         assert_eq!(cluster.committed("readers", partition), Offset(40) + partition.index.0.into());
     }
     let too_large = Batch::of(&["x".repeat(5000)]).bytes();
-    assert_eq!(cluster.append(&partitions[0], too_large), Err(klamm_protocol::ErrorCode::MESSAGE_TOO_LARGE));
+    assert_eq!(cluster.append(&partitions[0], too_large), Err(ErrorCode::MESSAGE_TOO_LARGE));
 }
 
 #[test]

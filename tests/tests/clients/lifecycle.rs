@@ -109,6 +109,32 @@ fn metrics_are_well_formed_and_show_a_missing_replica() {
     });
 }
 
+#[test]
+fn a_topics_traffic_is_counted_for_as_long_as_the_topic_exists() {
+    let cluster = Cluster::of(1).start();
+    let partition = cluster.create_one(topic("counted", 1, 1));
+    let batch = Batch::of(&["a", "b", "c"]).bytes();
+    cluster.append(&partition, batch.clone()).unwrap();
+    for _ in 0..2 {
+        cluster.values(&partition);
+    }
+
+    let counter = |name| {
+        cluster.node(A).metric(&format!("kafka_server_brokertopicmetrics_{name}_total{{topic=\"counted\"}}"))
+    };
+    cluster.eventually("the traffic is counted", || {
+        let counted = [counter("messagesin")?, counter("bytesin")?, counter("bytesout")?];
+        ensure!(counted.map(|count| count as usize) == [3, batch.len(), 2 * batch.len()], "{counted:?}");
+        Ok(())
+    });
+
+    assert_eq!(cluster.connect().delete_topic("counted").unwrap(), ErrorCode::NONE);
+    cluster.eventually("the series are gone", || {
+        ensure!(!cluster.node(A).get("/metrics")?.body.contains("\"counted\""));
+        Ok(())
+    });
+}
+
 /// `klamm dev` on free ports, since the user's own may be running. Returns its bootstrap servers.
 fn start_dev(folder: &Path, nodes: usize, run: usize) -> (Process, String) {
     let mut command = Command::new(Program::Klamm.path());

@@ -1,8 +1,8 @@
 //! Finding offsets by time and by leader epoch.
 
 use klamm_protocol::{ErrorCode, LeaderEpoch, Offset, Timestamp};
-use klamm_tests::Cluster;
 use klamm_tests::raw::{Batch, EARLIEST, LATEST, MAX_TIMESTAMP, NewTopic, topic, topic_on};
+use klamm_tests::{Cluster, PATIENCE};
 use rdkafka::TopicPartitionList;
 use rdkafka::consumer::Consumer;
 use rdkafka::producer::BaseRecord;
@@ -58,9 +58,9 @@ fn librdkafka_finds_a_time_inside_a_compressed_batch() {
     let consumer = consumer(&cluster.bootstrap(), "seeker", &[]);
     let mut times = TopicPartitionList::new();
     times.add_partition_offset("packed", 0, rdkafka::Offset::Offset(1415)).unwrap();
-    let found = consumer.offsets_for_times(times, klamm_tests::PATIENCE).unwrap();
+    let found = consumer.offsets_for_times(times, PATIENCE).unwrap();
     assert_eq!(found.elements()[0].offset(), rdkafka::Offset::Offset(42));
-    assert_eq!(consumer.fetch_watermarks("packed", 0, klamm_tests::PATIENCE).unwrap(), (0, 100));
+    assert_eq!(consumer.fetch_watermarks("packed", 0, PATIENCE).unwrap(), (0, 100));
 }
 
 #[test]

@@ -36,9 +36,12 @@ fn kafka_dump_log_reads_the_segments_and_passes_both_indexes_of_leader_and_follo
     let batches: Vec<_> = records.lines().filter(|line| line.starts_with("baseOffset:")).collect();
     assert_eq!(batches.len(), 2 * 300);
     assert!(batches.iter().all(|line| field(line, "isvalid") == "true"));
-    let payloads = records.lines().filter(|line| line.starts_with('|')).map(|line| field(line, "payload"));
-    assert!(payloads.eq((0..900).chain(0..900).map(value)));
-    assert!(!records.contains("invalid bytes") && !records.contains("Non-consecutive"));
+    // The tool's own "non-consecutive offsets" is no guide: it says that of every segment but the first.
+    let stored = records.lines().filter(|line| line.starts_with('|'));
+    let stored =
+        stored.map(|line| (field(line, "offset").parse().unwrap(), field(line, "payload").to_owned()));
+    assert!(stored.eq((0..900).chain(0..900).map(|offset| (offset, value(offset)))));
+    assert!(!records.contains("invalid bytes"));
 
     let all = || segments.iter().flatten();
     let indexes = || all().flat_map(|log| ["index", "timeindex"].map(|kind| log.with_extension(kind)));

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 
 use anyhow::ensure;
-use klamm_protocol::Offset;
+use klamm_protocol::{NodeId, Offset};
 use klamm_tests::Cluster;
 use klamm_tests::raw::{NewTopic, StoredBatch, topic};
 use serde_json::Value;
@@ -96,7 +96,7 @@ fn the_verifiable_producer_loses_and_doubles_nothing_through_failovers() {
         cluster.kill(victim);
         wait_for_progress(&cluster);
         cluster.start(victim);
-        cluster.wait_for_isr(&partition, &[0, 1, 2].map(klamm_protocol::NodeId));
+        cluster.wait_for_isr(&partition, &[0, 1, 2].map(NodeId));
     }
     producer.terminate();
     producer.wait();

@@ -33,6 +33,7 @@ fn check_for(key: ApiKey) -> Check {
         ApiKey::INCREMENTAL_ALTER_CONFIGS => upkeep::incremental_alter_configs,
         ApiKey::ELECT_LEADERS => upkeep::elect_leaders,
         ApiKey::UNREGISTER_BROKER => upkeep::unregister_broker,
+        ApiKey::DESCRIBE_LOG_DIRS => upkeep::describe_log_dirs,
         ApiKey::DESCRIBE_QUORUM => upkeep::describe_quorum,
         ApiKey::FIND_COORDINATOR => groups::find_coordinator,
         ApiKey::JOIN_GROUP => groups::join_group,

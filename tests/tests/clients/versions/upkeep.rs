@@ -1,6 +1,7 @@
 //! The APIs with which an operator tunes and repairs a cluster.
 
 use klamm_protocol::messages::alter_configs::{self, AlterConfigsRequest};
+use klamm_protocol::messages::describe_log_dirs::{self, DescribeLogDirsRequest};
 use klamm_protocol::messages::describe_quorum::{self, DescribeQuorumRequest};
 use klamm_protocol::messages::elect_leaders::{self, ElectLeadersRequest};
 use klamm_protocol::messages::incremental_alter_configs::{
@@ -75,4 +76,20 @@ pub fn describe_quorum(cluster: &Cluster, _: &Partition, version: i16) {
     assert_eq!((quorum.error_code, quorum.leader_id), (ErrorCode::NONE, A));
     assert_eq!(quorum.current_voters.iter().map(|voter| voter.replica_id).collect::<Vec<_>>(), [A]);
     assert!(quorum.high_watermark.0 > 0);
+}
+
+pub fn describe_log_dirs(cluster: &Cluster, partition: &Partition, version: i16) {
+    let batch = Batch::of(&["measured"]).bytes();
+    cluster.append(partition, batch.clone()).unwrap();
+    let topic =
+        describe_log_dirs::TopicRequest { topic: partition.topic.clone(), partitions: vec![partition.index] };
+    let request = DescribeLogDirsRequest { topics: Some(vec![topic]) };
+    let folder = &cluster.connect().call(version, &request).unwrap().results[0];
+    assert_eq!(
+        (folder.error_code, Some(&*folder.log_dir)),
+        (ErrorCode::NONE, cluster.node(A).data().to_str())
+    );
+    let sizes: Vec<_> =
+        folder.topics.iter().map(|topic| (&topic.name, topic.partitions[0].partition_size)).collect();
+    assert_eq!(sizes, [(&partition.topic, batch.len() as i64)]);
 }
