@@ -91,6 +91,6 @@ fn partition_from_rpc(partition: Option<rpc::Partition>) -> Result<PartitionId, 
     })
 }
 
-fn id_from_rpc(bytes: &[u8]) -> Result<[u8; 16], Status> {
+pub fn id_from_rpc(bytes: &[u8]) -> Result<[u8; 16], Status> {
     bytes.try_into().map_err(|_| Status::invalid_argument("an id has 16 bytes"))
 }

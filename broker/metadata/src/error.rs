@@ -1,18 +1,17 @@
 use std::fmt::Display;
+use std::ops::RangeInclusive;
 
 use klamm_protocol::{DecodeError, EncodeError, ErrorCode, MetadataOffset};
-
-use crate::METADATA_VERSIONS;
 
 /// Metadata that cannot be used. Skipping it would fork the cluster's state, so the node must stop.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum MetadataError {
     #[error(
-        "the cluster's metadata has version {0}, and this release reads {min} to {max}: run a newer release",
-        min = METADATA_VERSIONS.start(),
-        max = METADATA_VERSIONS.end()
+        "the cluster's metadata has version {found}, and this release reads {min} to {max}: run one that reads it",
+        min = .reads.start(),
+        max = .reads.end()
     )]
-    UnknownVersion(i16),
+    UnknownVersion { found: i16, reads: RangeInclusive<i16> },
     #[error("cannot read the cluster's metadata, which a newer release may have written: {0}")]
     Unreadable(#[from] DecodeError),
     #[error("cannot write a metadata record: {0}")]

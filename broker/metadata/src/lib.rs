@@ -5,8 +5,9 @@ pub mod decide;
 mod error;
 mod image;
 mod record;
+pub mod requests;
 
 pub use decide::{Command, Decider, Decision, Policy};
 pub use error::{MetadataError, Refusal};
-pub use image::{Broker, Changes, Health, Image, Partition, PartitionCount, SettingMap, Topic};
+pub use image::{Broker, Changes, Health, Image, Move, Partition, PartitionCount, Plan, SettingMap, Topic};
 pub use record::{Batch, Endpoint, METADATA_VERSIONS, Record, Registration, TopicRecord};

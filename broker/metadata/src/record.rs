@@ -12,7 +12,7 @@ use klamm_protocol::{
     PartitionEpoch, PartitionId, ProducerId, TopicId, Wire, encode_into, from_stored,
 };
 
-use crate::{Broker, MetadataError, Partition, SettingMap};
+use crate::{Broker, MetadataError, Move, Partition, Plan, SettingMap};
 
 /// The metadata versions that this release reads. A new kind of record or a new field needs a new version,
 /// and may be written only once the cluster's version has been raised to it.
@@ -48,6 +48,9 @@ pub enum Record {
     /// Every producer id below this one has been handed out.
     #[wire(code = 8)]
     NextProducerId(ProducerId),
+    /// The whole plan, which replaces the one before.
+    #[wire(code = 9)]
+    Plan(Plan),
 }
 
 #[derive(Clone, Debug, PartialEq, Wire)]
@@ -112,6 +115,7 @@ pub struct PartitionState {
     leader: NodeId,
     leader_epoch: LeaderEpoch,
     partition_epoch: PartitionEpoch,
+    moving: Option<Move>,
 }
 
 #[derive(Clone, Debug, PartialEq, Wire)]
@@ -195,7 +199,7 @@ fn decode<T: Wire>(bytes: &[u8]) -> Result<T, MetadataError> {
     let (version, body) = bytes.split_first_chunk().ok_or(DecodeError::Truncated)?;
     let version = i16::from_be_bytes(*version);
     if !METADATA_VERSIONS.contains(&version) {
-        return Err(MetadataError::UnknownVersion(version));
+        return Err(MetadataError::UnknownVersion { found: version, reads: METADATA_VERSIONS });
     }
     Ok(from_stored(body, version)?)
 }
@@ -208,10 +212,29 @@ impl From<Broker> for Record {
 
 impl From<Partition> for PartitionState {
     fn from(partition: Partition) -> Self {
-        let Partition { replicas, isr, elr, last_known_elr, wiped, leader, leader_epoch, partition_epoch } =
-            partition;
-        let leader = leader.unwrap_or(NodeId::NONE);
-        PartitionState { replicas, isr, elr, last_known_elr, wiped, leader, leader_epoch, partition_epoch }
+        let Partition {
+            replicas,
+            isr,
+            elr,
+            last_known_elr,
+            wiped,
+            leader,
+            leader_epoch,
+            partition_epoch,
+            moving,
+        } = partition;
+        let (leader, moving) = (leader.unwrap_or(NodeId::NONE), moving.map(|moving| *moving));
+        PartitionState {
+            replicas,
+            isr,
+            elr,
+            last_known_elr,
+            wiped,
+            leader,
+            leader_epoch,
+            partition_epoch,
+            moving,
+        }
     }
 }
 
@@ -226,6 +249,7 @@ impl From<PartitionState> for Partition {
             leader,
             leader_epoch,
             partition_epoch,
+            moving,
         } = state;
         Partition {
             replicas,
@@ -234,6 +258,7 @@ impl From<PartitionState> for Partition {
             last_known_elr,
             wiped,
             leader: leader.known(),
+            moving: moving.map(Box::new),
             leader_epoch,
             partition_epoch,
         }
@@ -257,10 +282,11 @@ mod tests {
 
     #[test]
     fn what_a_newer_release_wrote_is_refused() {
+        let newer = MetadataError::UnknownVersion { found: 2, reads: METADATA_VERSIONS };
         let unknown_type = DecodeError::UnknownVariant { of: "Record", code: 99 };
         for (case, position, byte, want) in [
-            ("batch version", 1, 2, MetadataError::UnknownVersion(2)),
-            ("record version", 13, 2, MetadataError::UnknownVersion(2)),
+            ("batch version", 1, 2, newer.clone()),
+            ("record version", 13, 2, newer.clone()),
             ("record type", 15, 99, MetadataError::Unreadable(unknown_type)),
         ] {
             let mut bytes = BATCH;

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
+use bytes::Bytes;
 use klamm_metadata::Refusal;
 use klamm_metadata::decide::IsrChange;
 use klamm_protocol::{DecodeError, ErrorCode, PartitionEpoch, Request, from_stored, to_bytes};
@@ -20,8 +21,8 @@ const LONGEST_TIMEOUT: Duration = Duration::from_secs(3600);
 const ISR_CHANGES_PER_CALL: usize = 5000;
 
 impl Link {
-    /// The outcome of each change, in order. `Ok` holds the partition epoch under which it was committed, exactly
-    /// as proposed. After an error of the whole call, any of the changes may have been committed.
+    /// The outcome of each change, in order. `Ok` holds the partition epoch under which it was committed, along
+    /// with the end of a move that it completes. After an error of the whole call, any may have been committed.
     pub async fn change_isrs(
         &self,
         changes: Vec<IsrChange>,
@@ -63,12 +64,14 @@ impl Link {
         timeout: Duration,
     ) -> Result<R::Response, CallError> {
         let (body, deadline) = (to_bytes(request, version)?, Instant::now() + timeout.min(LONGEST_TIMEOUT));
+        let token = Bytes::copy_from_slice(&self.0.host.random.id_bytes());
         let call = |mut connection: Connection| {
             let left = deadline.saturating_duration_since(Instant::now());
             let request = rpc::ForwardRequest {
                 api_key: R::KEY.0.into(),
                 api_version: version.into(),
                 body: body.clone(),
+                token: token.clone(),
                 timeout_ms: u32::try_from(left.as_millis()).unwrap_or(u32::MAX),
             };
             async move { connection.client.forward(request).await }

@@ -6,6 +6,7 @@ mod search;
 mod session;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -26,6 +27,8 @@ pub use inbox::Update;
 
 #[derive(Clone, Debug)]
 pub struct LinkConfig {
+    /// The metadata versions that this broker reads.
+    pub metadata_versions: RangeInclusive<i16>,
     registration: Registration,
     cluster_id: Option<ClusterId>,
     clean_epoch: Option<BrokerEpoch>,
@@ -48,15 +51,14 @@ impl LinkConfig {
         let registration = Registration {
             id: settings.node_id,
             disk: disk_id,
-            incarnation: IncarnationId::ZERO,
             endpoints,
             inter_broker_listener: settings.listeners.inter_broker.clone(),
             rack: settings.rack.clone(),
             min_insync_replicas: i32::try_from(min_insync_replicas).unwrap_or(i32::MAX),
-            min_metadata_version: *METADATA_VERSIONS.start(),
-            max_metadata_version: *METADATA_VERSIONS.end(),
+            ..Registration::default()
         };
         LinkConfig {
+            metadata_versions: METADATA_VERSIONS,
             registration,
             cluster_id,
             clean_epoch,
@@ -103,6 +105,8 @@ impl Link {
     /// Runs on the caller's runtime until it is stopped or fails.
     pub fn start(mut config: LinkConfig, host: Host) -> Link {
         config.registration.incarnation = IncarnationId::from_random(host.random.id_bytes());
+        (config.registration.min_metadata_version, config.registration.max_metadata_version) =
+            config.metadata_versions.clone().into_inner();
         let outbox = Outbox {
             applied: MetadataOffset::NONE,
             wants_to_stop: false,

@@ -12,7 +12,7 @@ use std::time::Duration;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use klamm_host::Host;
-use klamm_metadata::decide::{PortRefused, TICK, Tick};
+use klamm_metadata::decide::{Observer, PortRefused, TICK, Tick};
 use klamm_metadata::{Batch, Broker, Command, Decider, Record};
 use klamm_protocol::MetadataOffset;
 use klamm_quorum::{Quorum, QuorumError, Term};
@@ -78,6 +78,10 @@ impl Active {
         }
         self.decided.send_replace(());
         (decision.reply, state.decider.offset())
+    }
+
+    pub fn observers(&self) -> Vec<Observer> {
+        self.state.lock().decider.observers(self.host.clock.now())
     }
 
     pub async fn await_commit(&self, offset: MetadataOffset) -> Result<(), Status> {

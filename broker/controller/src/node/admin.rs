@@ -4,9 +4,14 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use klamm_metadata::requests::{
+    MayStopRequest, PlanChange, PlanRequest, RaiseVersionRequest, TopicFactor, Verdict,
+};
 use klamm_metadata::{Image, PartitionCount, SettingMap, Topic};
-use klamm_protocol::ErrorCode;
 use klamm_protocol::messages::create_topics::{ConfigRequest, CreateTopicsRequest, TopicRequest};
+use klamm_protocol::{ErrorCode, NodeId};
+use klamm_rpc::admin::may_stop_response;
+use klamm_rpc::admin::plan_request::Change;
 use klamm_rpc::admin::{self as rpc, admin_server};
 use tonic::{Code, Request, Response, Status};
 
@@ -39,6 +44,7 @@ impl admin_server::Admin for Controller {
             offline: Some(partition_count(health.offline)),
             under_replicated: Some(partition_count(health.under_replicated)),
             under_minimum: Some(partition_count(health.under_minimum)),
+            metadata_version: image.version().into(),
         }))
     }
 
@@ -48,6 +54,7 @@ impl admin_server::Admin for Controller {
     ) -> Result<Response<rpc::DescribeTopicsResponse>, Status> {
         let image = self.0.current_image().await?;
         let names = BTreeSet::from_iter(request.into_inner().names);
+        let describe = |topic| describe(&image, topic);
         let topics = if names.is_empty() {
             image.topics().map(describe).collect()
         } else {
@@ -77,18 +84,65 @@ impl admin_server::Admin for Controller {
         let request = CreateTopicsRequest { topics: vec![topic], ..Default::default() };
         let created =
             self.0.active()?.publish(request, WAIT_FOR_BROKERS).await?.topics.pop().unwrap_or_default();
-        let code = match created.error_code {
-            ErrorCode::NONE => {
-                let topic = self.0.image().topic(created.topic_id).map(describe);
-                return topic
-                    .map(Response::new)
-                    .ok_or_else(|| Status::aborted("The topic was deleted at once."));
+        check(created.error_code, created.error_message)?;
+        let image = self.0.image();
+        let topic = image.topic(created.topic_id).map(|topic| describe(&image, topic));
+        topic.map(Response::new).ok_or_else(|| Status::aborted("The topic was deleted at once."))
+    }
+
+    async fn plan(&self, request: Request<rpc::PlanRequest>) -> Result<Response<rpc::PlanState>, Status> {
+        let rpc::PlanRequest { change, max_moves, bytes_per_second } = request.into_inner();
+        let ids = |brokers: rpc::Brokers| brokers.ids.into_iter().map(NodeId).collect();
+        let change = match change {
+            None => PlanChange::Nothing,
+            Some(Change::SetReplicationFactor(rpc::TopicFactor { topic, factor })) => {
+                PlanChange::SetReplicationFactor(TopicFactor { topic, factor: short(factor)? })
             }
-            ErrorCode::TOPIC_ALREADY_EXISTS => Code::AlreadyExists,
-            ErrorCode::INVALID_REPLICATION_FACTOR => Code::FailedPrecondition,
-            _ => Code::InvalidArgument,
+            Some(Change::Drain(brokers)) => PlanChange::Drain(ids(brokers)),
+            Some(Change::Undrain(brokers)) => PlanChange::Undrain(ids(brokers)),
+            Some(Change::Rebalance(_)) => PlanChange::Rebalance,
+            Some(Change::Cancel(_)) => PlanChange::Cancel,
         };
-        Err(Status::new(code, created.error_message.unwrap_or_default()))
+        let plan = self.0.plan(PlanRequest { change, max_moves, bytes_per_second }).await?;
+        check(plan.error_code, plan.error_message)?;
+        let factors =
+            plan.factors.into_iter().map(|it| rpc::TopicFactor { topic: it.topic, factor: it.factor.into() });
+        Ok(Response::new(rpc::PlanState {
+            finished: plan.finished,
+            done: plan.done,
+            running: plan.running,
+            waiting: plan.waiting,
+            blocker: plan.blocker,
+            factors: factors.collect(),
+            draining: plan.draining.iter().map(|broker| (broker.id.0, broker.replicas)).collect(),
+            rebalancing: plan.rebalancing,
+            max_moves: plan.max_moves,
+            bytes_per_second: plan.bytes_per_second,
+        }))
+    }
+
+    async fn may_stop(
+        &self,
+        request: Request<rpc::MayStopRequest>,
+    ) -> Result<Response<rpc::MayStopResponse>, Status> {
+        let answer = self.0.may_stop(MayStopRequest { node: NodeId(request.into_inner().node) }).await?;
+        check(answer.error_code, answer.error_message)?;
+        let verdict = match answer.verdict {
+            Verdict::NotYet => may_stop_response::Verdict::NotYet,
+            Verdict::Yes => may_stop_response::Verdict::Yes,
+            Verdict::Never => may_stop_response::Verdict::Never,
+        };
+        Ok(Response::new(rpc::MayStopResponse { verdict: verdict.into(), blocker: answer.blocker }))
+    }
+
+    async fn raise_metadata_version(
+        &self,
+        request: Request<rpc::MetadataVersion>,
+    ) -> Result<Response<rpc::MetadataVersion>, Status> {
+        let version = short(request.into_inner().version)?;
+        let answer = self.0.raise_version(RaiseVersionRequest { version }).await?;
+        check(answer.error_code, answer.error_message)?;
+        Ok(Response::new(rpc::MetadataVersion { version: answer.version.into() }))
     }
 }
 
@@ -100,12 +154,28 @@ impl Node {
     }
 }
 
-fn describe(topic: &Arc<Topic>) -> rpc::Topic {
+fn check(code: ErrorCode, message: Option<String>) -> Result<(), Status> {
+    let code = match code {
+        ErrorCode::NONE => return Ok(()),
+        ErrorCode::TOPIC_ALREADY_EXISTS => Code::AlreadyExists,
+        ErrorCode::INVALID_REPLICATION_FACTOR | ErrorCode::FEATURE_UPDATE_FAILED => Code::FailedPrecondition,
+        ErrorCode::UNKNOWN_TOPIC_OR_PARTITION | ErrorCode::BROKER_ID_NOT_REGISTERED => Code::NotFound,
+        ErrorCode::THROTTLING_QUOTA_EXCEEDED => Code::ResourceExhausted,
+        _ => Code::InvalidArgument,
+    };
+    Err(Status::new(code, message.unwrap_or_default()))
+}
+
+fn short(number: i32) -> Result<i16, Status> {
+    number.try_into().map_err(|_| Status::invalid_argument(format!("{number} is out of range.")))
+}
+
+fn describe(image: &Image, topic: &Arc<Topic>) -> rpc::Topic {
     rpc::Topic {
         name: topic.name.to_string(),
         id: topic.id.to_string(),
         partitions: count(topic.partition_count()),
-        replication_factor: count(topic.replication_factor()),
+        replication_factor: count(image.replication_factor(topic)),
         settings: SettingMap::clone(&topic.settings),
     }
 }

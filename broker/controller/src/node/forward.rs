@@ -4,7 +4,10 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use klamm_metadata::Command;
+use klamm_metadata::decide::{CreateTopics, Observer};
+use klamm_metadata::requests::{MayStopRequest, PlanRequest, RaiseVersionRequest};
 use klamm_protocol::messages::alter_configs::AlterConfigsRequest;
+use klamm_protocol::messages::alter_partition_reassignments::AlterPartitionReassignmentsRequest;
 use klamm_protocol::messages::create_partitions::CreatePartitionsRequest;
 use klamm_protocol::messages::create_topics::CreateTopicsRequest;
 use klamm_protocol::messages::delete_topics::DeleteTopicsRequest;
@@ -13,6 +16,7 @@ use klamm_protocol::messages::describe_quorum::{
 };
 use klamm_protocol::messages::elect_leaders::ElectLeadersRequest;
 use klamm_protocol::messages::incremental_alter_configs::IncrementalAlterConfigsRequest;
+use klamm_protocol::messages::list_partition_reassignments::ListPartitionReassignmentsRequest;
 use klamm_protocol::messages::unregister_broker::UnregisterBrokerRequest;
 use klamm_protocol::{
     ApiKey, ErrorCode, LeaderEpoch, MetadataOffset, PartitionIndex, Request, Timestamp, Wire, from_bytes,
@@ -23,6 +27,7 @@ use klamm_rpc::controller::ForwardRequest;
 use tonic::Status;
 
 use super::{Active, Node};
+use crate::convert;
 
 /// Kafka's name for the Raft log.
 const METADATA_TOPIC: &str = "__cluster_metadata";
@@ -37,7 +42,11 @@ pub(super) async fn answer(node: &Node, forwarded: ForwardRequest) -> Result<Byt
         )));
     }
     match i16::try_from(forwarded.api_key).map(ApiKey) {
-        Ok(ApiKey::CREATE_TOPICS) => decide::<CreateTopicsRequest>(&active, forwarded).await,
+        Ok(ApiKey::CREATE_TOPICS) => {
+            let (request, version) = decode::<CreateTopicsRequest>(&forwarded)?;
+            let command = CreateTopics { request, token: convert::id_from_rpc(&forwarded.token)? };
+            encode(&active.publish(command, patience(&forwarded)).await?, version)
+        }
         Ok(ApiKey::CREATE_PARTITIONS) => decide::<CreatePartitionsRequest>(&active, forwarded).await,
         Ok(ApiKey::DELETE_TOPICS) => decide::<DeleteTopicsRequest>(&active, forwarded).await,
         Ok(ApiKey::ALTER_CONFIGS) => decide::<AlterConfigsRequest>(&active, forwarded).await,
@@ -46,9 +55,27 @@ pub(super) async fn answer(node: &Node, forwarded: ForwardRequest) -> Result<Byt
         }
         Ok(ApiKey::ELECT_LEADERS) => decide::<ElectLeadersRequest>(&active, forwarded).await,
         Ok(ApiKey::UNREGISTER_BROKER) => decide::<UnregisterBrokerRequest>(&active, forwarded).await,
+        Ok(ApiKey::ALTER_PARTITION_REASSIGNMENTS) => {
+            decide::<AlterPartitionReassignmentsRequest>(&active, forwarded).await
+        }
+        Ok(ApiKey::LIST_PARTITION_REASSIGNMENTS) => {
+            decide::<ListPartitionReassignmentsRequest>(&active, forwarded).await
+        }
+        Ok(PlanRequest::KEY) => {
+            let (request, version) = decode(&forwarded)?;
+            encode(&node.plan(request).await?, version)
+        }
+        Ok(MayStopRequest::KEY) => {
+            let (request, version) = decode(&forwarded)?;
+            encode(&node.may_stop(request).await?, version)
+        }
+        Ok(RaiseVersionRequest::KEY) => {
+            let (request, version) = decode(&forwarded)?;
+            encode(&node.raise_version(request).await?, version)
+        }
         Ok(ApiKey::DESCRIBE_QUORUM) => {
             let (request, version) = decode(&forwarded)?;
-            encode(&describe_quorum(node, &request), version)
+            encode(&describe_quorum(node, &active, &request), version)
         }
         _ => Err(Status::unimplemented(format!("the controller does not serve API {}", forwarded.api_key))),
     }
@@ -59,9 +86,12 @@ where
     R: Request + Command<Reply = <R as Request>::Response>,
 {
     let (request, version) = decode::<R>(&forwarded)?;
-    // The change is made either way, so the answer must leave in time to say so.
-    let patience = Duration::from_millis(forwarded.timeout_ms.into()) * 3 / 4;
-    encode(&active.publish(request, patience).await?, version)
+    encode(&active.publish(request, patience(&forwarded)).await?, version)
+}
+
+/// The change is made either way, so the answer must leave in time to say so.
+fn patience(forwarded: &ForwardRequest) -> Duration {
+    Duration::from_millis(forwarded.timeout_ms.into()) * 3 / 4
 }
 
 fn decode<R: Request>(forwarded: &ForwardRequest) -> Result<(R, i16), Status> {
@@ -82,7 +112,7 @@ fn encode(response: &impl Wire, version: i16) -> Result<Bytes, Status> {
     to_bytes(response, version).map_err(|error| Status::invalid_argument(error.to_string()))
 }
 
-fn describe_quorum(node: &Node, request: &DescribeQuorumRequest) -> DescribeQuorumResponse {
+fn describe_quorum(node: &Node, active: &Active, request: &DescribeQuorumRequest) -> DescribeQuorumResponse {
     let asks_for_the_log = matches!(&request.topics[..], [topic]
         if topic.topic_name == METADATA_TOPIC
             && topic.partitions.iter().map(|it| it.partition_index).eq([PartitionIndex(0)]));
@@ -108,12 +138,15 @@ fn describe_quorum(node: &Node, request: &DescribeQuorumRequest) -> DescribeQuor
                 .unwrap_or(Timestamp::NONE),
         }
     };
+    let is_member = |id| status.voters.iter().chain(&status.learners).any(|member| member.node_id == id);
+    let brokers = active.observers().into_iter().filter(|broker| !is_member(broker.id));
+    let brokers = brokers.map(|broker| observer_state(node, &broker, end(status.committed)));
     let partition = PartitionResponse {
         leader_id: node.id(),
         leader_epoch: LeaderEpoch(i32::try_from(status.term.0).unwrap_or(i32::MAX)),
         high_watermark: end(status.committed),
         current_voters: status.voters.iter().map(state).collect(),
-        observers: status.learners.iter().map(state).collect(),
+        observers: status.learners.iter().map(state).chain(brokers).collect(),
         ..Default::default()
     };
     let nodes = status.voters.iter().map(|Member { node_id, address, .. }| {
@@ -125,5 +158,20 @@ fn describe_quorum(node: &Node, request: &DescribeQuorumRequest) -> DescribeQuor
         topics: vec![TopicResponse { topic_name: METADATA_TOPIC.to_owned(), partitions: vec![partition] }],
         nodes: nodes.collect(),
         ..Default::default()
+    }
+}
+
+/// A broker holds no Raft log, so it is shown at the entry that it needs next.
+fn observer_state(node: &Node, broker: &Observer, log_end: MetadataOffset) -> ReplicaState {
+    let committed = node.committed.borrow();
+    let caught_up = broker.applied >= committed.image.offset();
+    let next = if caught_up { Some(log_end) } else { committed.entry_after(broker.applied) };
+    let heard = Timestamp(node.host.clock.wall().0 - i64::try_from(broker.silence.as_millis()).unwrap_or(0));
+    ReplicaState {
+        replica_id: broker.id,
+        replica_directory_id: broker.disk,
+        log_end_offset: next.unwrap_or(MetadataOffset::NONE),
+        last_fetch_timestamp: heard,
+        last_caught_up_timestamp: if caught_up { heard } else { Timestamp::NONE },
     }
 }

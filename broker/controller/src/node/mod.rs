@@ -6,7 +6,9 @@ mod forward;
 mod service;
 mod session;
 mod store;
+mod upkeep;
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
@@ -14,7 +16,7 @@ use std::time::Duration;
 use klamm_host::Host;
 use klamm_host::net::Listener;
 use klamm_metadata::decide::TakeOver;
-use klamm_metadata::{Decider, Image, Policy};
+use klamm_metadata::{Decider, Image, METADATA_VERSIONS, Policy};
 use klamm_protocol::{ClusterId, DiskId, NodeId};
 use klamm_quorum::{Quorum, QuorumConfig, Role, Term};
 use klamm_rpc::admin::admin_server::AdminServer;
@@ -36,6 +38,8 @@ const HAND_OVER_TIMEOUT: Duration = Duration::from_secs(2);
 pub struct ControllerConfig {
     pub quorum: QuorumConfig,
     pub policy: Policy,
+    /// The metadata versions that this node reads.
+    pub metadata_versions: RangeInclusive<i16>,
     /// The controller listener's name, which DescribeQuorum shows.
     pub listener_name: String,
 }
@@ -57,6 +61,7 @@ impl ControllerConfig {
         ControllerConfig {
             quorum,
             policy: settings.into(),
+            metadata_versions: METADATA_VERSIONS,
             listener_name: settings
                 .listeners
                 .controller
@@ -102,7 +107,8 @@ impl Controller {
         host: Host,
     ) -> Result<Controller, ControllerError> {
         let (store, committed) = watch::channel(Committed::default());
-        let quorum = Quorum::start(config.quorum.clone(), host.clone(), Store(store)).await?;
+        let store = Store(store, config.metadata_versions.clone());
+        let quorum = Quorum::start(config.quorum.clone(), host.clone(), store).await?;
         let node = Arc::new(Node {
             config,
             host,

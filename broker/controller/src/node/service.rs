@@ -80,6 +80,13 @@ impl controller_server::Controller for Controller {
         ))
     }
 
+    async fn describe_node(
+        &self,
+        _: Request<rpc::DescribeNodeRequest>,
+    ) -> Result<Response<rpc::NodeDescription>, Status> {
+        Ok(Response::new(self.0.describe()))
+    }
+
     async fn forward(
         &self,
         request: Request<rpc::ForwardRequest>,

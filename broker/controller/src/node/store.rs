@@ -1,6 +1,7 @@
 //! The committed metadata on a controller node: Raft's state machine, and the source of what brokers are sent.
 
 use std::collections::VecDeque;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -22,6 +23,8 @@ pub(super) struct Committed {
 }
 
 struct RecentBatch {
+    /// Its place in the Raft log.
+    entry: MetadataOffset,
     after: MetadataOffset,
     end: MetadataOffset,
     bytes: Bytes,
@@ -44,9 +47,14 @@ impl Committed {
         }
     }
 
-    fn advance(&mut self, image: Image, bytes: Bytes) {
+    /// The first Raft entry that an image at `offset` lacks, if that is a recent one.
+    pub fn entry_after(&self, offset: MetadataOffset) -> Option<MetadataOffset> {
+        self.recent.iter().rfind(|batch| batch.after == offset).map(|batch| batch.entry)
+    }
+
+    fn advance(&mut self, entry: MetadataOffset, image: Image, bytes: Bytes) {
         self.recent_bytes += bytes.len();
-        self.recent.push_back(RecentBatch { after: self.image.offset(), end: image.offset(), bytes });
+        self.recent.push_back(RecentBatch { entry, after: self.image.offset(), end: image.offset(), bytes });
         self.image = Arc::new(image);
         while (self.recent_bytes > RECENT_BYTES || self.recent.len() > RECENT_BATCHES)
             && let Some(oldest) = self.recent.pop_front()
@@ -56,15 +64,17 @@ impl Committed {
     }
 }
 
-pub(super) struct Store(pub watch::Sender<Committed>);
+/// With the metadata versions that this node reads.
+pub(super) struct Store(pub watch::Sender<Committed>, pub RangeInclusive<i16>);
 
 impl StateMachine for Store {
-    fn apply(&mut self, _: MetadataOffset, entry: Option<Bytes>) -> Result<(), MachineError> {
+    fn apply(&mut self, position: MetadataOffset, entry: Option<Bytes>) -> Result<(), MachineError> {
         let Some(entry) = entry else { return Ok(()) };
         let mut image = Image::clone(&self.0.borrow().image);
         image.apply(Batch::decode(&entry)?, &mut Changes::default())?;
+        image.check_version(&self.1)?;
         // A copy, since the entry may be a view of a far larger buffer.
-        self.0.send_modify(|committed| committed.advance(image, Bytes::copy_from_slice(&entry)));
+        self.0.send_modify(|committed| committed.advance(position, image, Bytes::copy_from_slice(&entry)));
         Ok(())
     }
 
@@ -74,6 +84,7 @@ impl StateMachine for Store {
 
     fn restore(&mut self, _: MetadataOffset, snapshot: Bytes) -> Result<(), MachineError> {
         let image = Arc::new(Image::from_snapshot(&snapshot)?);
+        image.check_version(&self.1)?;
         self.0.send_replace(Committed { image, ..Committed::default() });
         Ok(())
     }

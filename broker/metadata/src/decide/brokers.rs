@@ -68,6 +68,7 @@ impl Command for Register {
                     Broker { registration: self.registration, epoch, fenced: true, shutting_down: false };
                 decider.contacts.remove(&id);
                 decider.take_out(id, broker.into(), data);
+                decider.steps.try_again();
                 epoch
             }
         };
@@ -151,6 +152,7 @@ impl Command for UnregisterBrokerRequest {
             tracing::info!(broker = id.0, "unregistered a broker");
             decider.contacts.remove(&id);
             decider.take_out(id, Record::RemoveBroker(id), Data::Abandoned);
+            decider.resume_plan();
             Ok(())
         } else {
             Err(Refusal::new(ErrorCode::BROKER_ID_NOT_REGISTERED, format!("Broker {id} is not registered.")))

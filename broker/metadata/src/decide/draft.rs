@@ -2,7 +2,7 @@
 
 use klamm_protocol::NodeId;
 
-use crate::Partition;
+use crate::{Move, Partition};
 
 /// What is known of the data of a replica that leaves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,14 +21,15 @@ pub(super) enum Data {
 pub(super) struct Draft<'a> {
     old: &'a Partition,
     next: Partition,
-    min_isr: usize,
+    /// As the settings have it. A partition with fewer replicas needs only those.
+    wanted_min_isr: usize,
     touched: bool,
     lossy: bool,
 }
 
 impl<'a> Draft<'a> {
-    pub fn new(old: &'a Partition, min_isr: usize) -> Self {
-        Draft { old, next: old.clone(), min_isr, touched: false, lossy: false }
+    pub fn new(old: &'a Partition, wanted_min_isr: usize) -> Self {
+        Draft { old, next: old.clone(), wanted_min_isr, touched: false, lossy: false }
     }
 
     pub fn next(&self) -> &Partition {
@@ -41,8 +42,9 @@ impl<'a> Draft<'a> {
 
     /// Below the minimum the high watermark stands still, so a replica that leaves then stays eligible.
     pub fn set_isr(&mut self, isr: Vec<NodeId>) {
+        let minimum = self.min_isr_of(self.next.original());
         let next = &mut self.next;
-        if isr.len() >= self.min_isr {
+        if isr.len() >= minimum {
             next.elr.clear();
             next.last_known_elr.clear();
         } else {
@@ -113,15 +115,83 @@ impl<'a> Draft<'a> {
         self.next.last_known_elr.clear();
     }
 
+    /// Nothing leaves until the move ends, not even the replicas of a move that this one replaces.
+    pub fn begin_move(&mut self, target: Vec<NodeId>, planned: bool) {
+        let next = &mut self.next;
+        let original = next.original().to_vec();
+        let leaving = next.replicas.iter().filter(|id| !target.contains(id));
+        next.replicas = target.iter().chain(leaving).copied().collect();
+        next.moving = Some(Box::new(Move { original, target, planned }));
+    }
+
+    /// A cancel is a move back, which ends at once unless committed records depend on the new replicas.
+    pub fn turn_back(&mut self) {
+        self.begin_move(self.next.original().to_vec(), false);
+    }
+
+    /// Goes back whatever the new replicas hold.
+    pub fn abandon_move(&mut self) {
+        self.turn_back();
+        self.end_move();
+        self.forget_eligible();
+    }
+
+    pub fn move_is_complete(&self) -> bool {
+        let next = &self.next;
+        let Some(Move { original, target, .. }) = next.moving.as_deref() else { return false };
+        let in_sync = |id: &NodeId| next.isr.contains(id);
+        let is_return = target.len() == original.len() && next.adding().next().is_none();
+        if is_return && !next.removing().any(|id| may_hold_all(next, id)) {
+            return true;
+        }
+        // Committed records must stay on as many replicas as a write needs, or one crash could lose them.
+        let complete = target.iter().filter(|id| in_sync(id) || next.elr.contains(id)).count();
+        complete >= self.min_isr_of(target)
+            && target.iter().any(in_sync)
+            && next.adding().all(|id| in_sync(&id))
+            && (target.len() >= original.len() || target.iter().all(in_sync))
+    }
+
+    /// Drops the replicas that are not in the target. If the leader is one of them, an election must follow.
+    pub fn end_move(&mut self) {
+        let next = &mut self.next;
+        let Some(moving) = next.moving.take() else { return };
+        for set in [&mut next.isr, &mut next.elr, &mut next.last_known_elr, &mut next.wiped] {
+            set.retain(|id| moving.target.contains(id));
+        }
+        next.replicas = moving.target;
+        // With the number of replicas, the minimum may have changed.
+        self.set_isr(self.next.isr.clone());
+        if moving.planned && moving.original.first() != self.next.replicas.first() {
+            self.prefer_first_replica();
+        }
+    }
+
+    fn min_isr_of(&self, replicas: &[NodeId]) -> usize {
+        self.wanted_min_isr.min(replicas.len()).max(1)
+    }
+
     /// The partition's next state, if it has one.
     pub fn finish(mut self) -> Option<Partition> {
         if self.next == *self.old && !self.touched {
             return None;
         }
         self.next.partition_epoch = self.old.partition_epoch.next();
-        if self.next.leader != self.old.leader || self.lossy {
+        // A replica that comes back must not pass for in sync by what it fetched before it deleted its log.
+        let one_left = self.old.replicas.iter().any(|id| !self.next.replicas.contains(id));
+        if self.next.leader != self.old.leader || self.lossy || one_left {
             self.next.leader_epoch = self.old.leader_epoch.next();
         }
         Some(self.next)
     }
+}
+
+fn may_hold_all(partition: &Partition, replica: NodeId) -> bool {
+    [&partition.isr, &partition.elr, &partition.last_known_elr].iter().any(|set| set.contains(&replica))
+}
+
+/// Whether a move has brought the only replicas that may hold every committed record.
+pub(super) fn is_only_on_new_replicas(partition: &Partition) -> bool {
+    let holds = |id: &NodeId| may_hold_all(partition, *id);
+    partition.replicas.iter().any(holds) && !partition.original().iter().any(holds)
 }

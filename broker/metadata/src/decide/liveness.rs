@@ -5,7 +5,7 @@
 
 use std::time::{Duration, Instant};
 
-use klamm_protocol::{BrokerEpoch, ClusterId, MetadataOffset, NodeId};
+use klamm_protocol::{BrokerEpoch, ClusterId, DiskId, MetadataOffset, NodeId};
 
 use super::{Command, Decider, Session};
 use crate::record::ClusterRecord;
@@ -31,6 +31,15 @@ impl Contact {
     pub fn new(must_apply: MetadataOffset, deadline: Instant) -> Contact {
         Contact { session: None, deadline, applied: MetadataOffset::NONE, must_apply, handed_over: None }
     }
+}
+
+/// A broker that is being sent the log.
+pub struct Observer {
+    pub id: NodeId,
+    pub disk: DiskId,
+    pub applied: MetadataOffset,
+    /// How long ago it was heard from.
+    pub silence: Duration,
 }
 
 /// Begins a term as the active controller.
@@ -68,6 +77,7 @@ impl Command for TakeOver {
             |_, partition| partition.leader.is_none() || !partition.elr.is_empty(),
             |draft| draft.set_isr(draft.next().isr.clone()),
         );
+        decider.resume_plan();
     }
 }
 
@@ -91,6 +101,7 @@ impl Command for Tick {
                 .fence(id, if session.is_some() { "it has gone silent" } else { "it has not reconnected" });
         }
         decider.balance_leaders(now);
+        decider.advance_plan();
         decider.image.brokers().filter(|broker| decider.is_missing(broker)).cloned().collect()
     }
 }
@@ -126,13 +137,27 @@ impl Decider {
         self.applied_by(|broker| !broker.fenced, offset)
     }
 
+    pub fn observers(&self, now: Instant) -> Vec<Observer> {
+        let observer = |broker: &Broker| {
+            let contact = self.contacts.get(&broker.id()).filter(|contact| contact.session.is_some())?;
+            let silence = (now + self.policy.session_timeout).saturating_duration_since(contact.deadline);
+            Some(Observer {
+                id: broker.id(),
+                disk: broker.registration.disk,
+                applied: contact.applied,
+                silence,
+            })
+        };
+        self.image.brokers().filter_map(observer).collect()
+    }
+
     pub(super) fn applied_by(&self, counts: impl Fn(&Broker) -> bool, offset: MetadataOffset) -> bool {
         let applied =
             |broker: &Broker| self.contacts.get(&broker.id()).is_some_and(|seen| seen.applied >= offset);
         self.image.brokers().filter(|broker| counts(broker)).all(applied)
     }
 
-    fn is_missing(&self, broker: &Broker) -> bool {
+    pub(super) fn is_missing(&self, broker: &Broker) -> bool {
         !broker.fenced && self.contacts.get(&broker.id()).is_none_or(|contact| contact.session.is_none())
     }
 }

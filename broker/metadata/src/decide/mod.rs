@@ -9,11 +9,14 @@ mod draft;
 mod isr;
 mod leaders;
 mod liveness;
+mod moves;
 mod placement;
+mod plan;
 mod producer_ids;
 mod recovery;
 mod settings;
 mod topics;
+mod upkeep;
 
 #[cfg(test)]
 mod tests;
@@ -27,10 +30,11 @@ use rand::rngs::StdRng;
 
 pub use brokers::{Heartbeat, Pulse, Register, Session};
 pub use isr::{ChangeIsrs, IsrChange};
-pub use liveness::{Disconnected, PortRefused, TICK, TakeOver, Tick};
+pub use liveness::{Disconnected, Observer, PortRefused, TICK, TakeOver, Tick};
 pub use producer_ids::AllocateProducerIds;
 pub use recovery::{LogEnd, ReportLogEnds};
-pub use topics::{MAX_PARTITIONS, MAX_PARTITIONS_PER_REQUEST};
+pub use topics::{CreateTopics, MAX_PARTITIONS, MAX_PARTITIONS_PER_REQUEST};
+pub use upkeep::{MayStop, QuorumMember, RaiseVersion};
 
 use crate::record::PartitionRecord;
 use crate::{Changes, Image, Partition, PartitionCount, Record, Topic};
@@ -85,6 +89,7 @@ pub struct Decider {
     contacts: BTreeMap<NodeId, liveness::Contact>,
     sessions_opened: u64,
     log_ends: BTreeMap<PartitionId, recovery::Reports>,
+    steps: plan::Steps,
     last_tick: Instant,
     /// When leaders were last balanced, and the offset at which that left nothing to do.
     balanced: (Instant, MetadataOffset),
@@ -104,6 +109,7 @@ impl Decider {
             contacts: BTreeMap::new(),
             sessions_opened: 0,
             log_ends: BTreeMap::new(),
+            steps: plan::Steps::default(),
             last_tick: now,
             balanced: (now, MetadataOffset::NONE),
             unclean_elections: 0,
@@ -144,19 +150,27 @@ impl Decider {
     fn emit_partition(&mut self, id: PartitionId, partition: Partition) {
         if partition.leader.is_some() {
             self.log_ends.remove(&id);
+        } else if let Some(reports) = self.log_ends.get_mut(&id) {
+            // A replica that leaves deletes the log that it reported.
+            reports.retain(|replica, _| partition.replicas.contains(replica));
         }
         self.emit(Record::Partition(PartitionRecord { id, state: partition.into() }));
     }
 
-    /// Lets `edit` change one partition, gives it a leader if it needs and can have one, and records the result.
+    /// Lets `edit` change one partition, gives it a leader if it needs and can have one, ends its move if that
+    /// is due, and records the result.
     fn revise(&mut self, id: PartitionId, edit: impl FnOnce(&mut Draft<'_>)) {
         let Some(topic) = self.image.topic(id.topic) else { return };
         let Some(partition) = topic.partition(id.index) else { return };
-        let mut draft = Draft::new(partition, self.image.min_isr(topic, partition));
+        let mut draft = Draft::new(partition, self.image.wanted_min_isr(topic));
         edit(&mut draft);
         draft.elect(|replica| self.image.is_active(replica));
         if draft.next().leader.is_none() {
             self.recover(id, topic, &mut draft);
+        }
+        if draft.move_is_complete() {
+            draft.end_move();
+            draft.elect(|replica| self.image.is_active(replica));
         }
         if draft.may_lose_records() {
             let leader = draft.next().leader.map(|leader| leader.0);

@@ -31,7 +31,7 @@ impl Candidate {
 }
 
 /// The replicas of `count` new partitions of a topic, preferred leader first.
-/// The cluster must have at least `replication_factor` brokers.
+/// The cluster must have at least `replication_factor` brokers that are not draining.
 pub(super) fn place(
     image: &Image,
     topic: Option<&Topic>,
@@ -75,14 +75,14 @@ pub(super) fn place(
 fn candidates(image: &Image, topic: Option<&Topic>) -> Vec<Candidate> {
     let mut in_topic = BTreeMap::<NodeId, Load>::new();
     for (_, partition) in topic.into_iter().flat_map(Topic::partitions) {
-        for (position, id) in partition.replicas.iter().enumerate() {
+        for (position, id) in partition.target().iter().enumerate() {
             let load = in_topic.entry(*id).or_default();
             load.replicas += 1;
             load.preferred_leaders += usize::from(position == 0);
         }
     }
     let mut racks = BTreeMap::new();
-    let candidates = image.brokers().map(|broker| {
+    let candidates = image.brokers().filter(|broker| !image.is_draining(broker.id())).map(|broker| {
         let (id, unused) = (broker.id(), racks.len());
         Candidate {
             id,

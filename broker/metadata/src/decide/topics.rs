@@ -1,6 +1,6 @@
 //! CreateTopics, CreatePartitions and DeleteTopics.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::time::Instant;
 
 use klamm_protocol::messages::create_partitions::{self, CreatePartitionsRequest, CreatePartitionsResponse};
@@ -9,7 +9,8 @@ use klamm_protocol::messages::create_topics::{
 };
 use klamm_protocol::messages::delete_topics::{self, DeleteTopicsRequest, DeleteTopicsResponse};
 use klamm_protocol::{ErrorCode, NodeId, PartitionId, PartitionIndex, TopicId, check_topic_name};
-use rand::RngExt;
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
 
 use super::placement::place;
 use super::settings::setting_map;
@@ -26,19 +27,39 @@ const MAX_REPLICAS_PER_TOPIC_REQUEST: usize = 100_000;
 /// The folder that holds the Raft log is named like this.
 const RESERVED_NAME: &str = "__cluster_metadata";
 
+/// The new topics' ids follow from `token`. A request that is sent again with the same one, as after a failover,
+/// so knows its own topics from those that existed already.
+pub struct CreateTopics {
+    pub request: CreateTopicsRequest,
+    pub token: [u8; 16],
+}
+
 impl Command for CreateTopicsRequest {
     type Reply = CreateTopicsResponse;
 
+    fn run(self, decider: &mut Decider, now: Instant) -> Self::Reply {
+        CreateTopics { request: self, token: decider.random.random() }.run(decider, now)
+    }
+}
+
+impl Command for CreateTopics {
+    type Reply = CreateTopicsResponse;
+
     fn run(self, decider: &mut Decider, _: Instant) -> Self::Reply {
-        let wanted = self.topics.iter().map(|topic| match topic.num_partitions {
+        let CreateTopics { request, token } = self;
+        let mut ids = StdRng::from_seed(std::array::from_fn(|position| token[position % token.len()]));
+        let wanted = request.topics.iter().map(|topic| match topic.num_partitions {
             _ if !topic.assignments.is_empty() => topic.assignments.len(),
             -1 => at_least_zero(decider.policy.default_partitions),
             count => at_least_zero(count).max(1),
         });
-        let admitted = check_timeout(self.timeout_ms).and(check_request_size(wanted));
-        let topics = once_each(&self.topics, |topic| &topic.name).map(|(topic, unique)| {
-            let created =
-                admitted.clone().and(unique).and_then(|()| decider.create_topic(topic, self.validate_only));
+        let admitted = check_timeout(request.timeout_ms).and(check_request_size(wanted));
+        let topics = once_each(&request.topics, |topic| &topic.name).map(|(topic, unique)| {
+            let id = TopicId::from_random(ids.random());
+            let created = admitted
+                .clone()
+                .and(unique)
+                .and_then(|()| decider.create_topic(topic, id, request.validate_only));
             created.unwrap_or_else(|refusal| create_topics::TopicResponse {
                 name: topic.name.clone(),
                 error_code: refusal.code,
@@ -93,6 +114,7 @@ impl Command for DeleteTopicsRequest {
         });
         let responses = responses.collect();
         decider.log_ends.retain(|id, _| decider.image.topic(id.topic).is_some());
+        decider.steps.try_again();
         DeleteTopicsResponse { responses, ..Default::default() }
     }
 }
@@ -101,9 +123,20 @@ impl Decider {
     fn create_topic(
         &mut self,
         request: &create_topics::TopicRequest,
+        id: TopicId,
         validate_only: bool,
     ) -> Result<create_topics::TopicResponse, Refusal> {
         let name = &request.name;
+        if let Some(topic) = self.image.topic_named(name).filter(|topic| topic.id == id) {
+            return Ok(create_topics::TopicResponse {
+                name: name.clone(),
+                topic_id: id,
+                num_partitions: i32::try_from(topic.partition_count()).unwrap_or(-1),
+                replication_factor: self.image.replication_factor(topic).try_into().unwrap_or(-1),
+                configs: Some(self.describe_settings(&topic.settings)),
+                ..Default::default()
+            });
+        }
         self.check_new_name(name)?;
         let settings = setting_map(request.configs.iter().map(|config| (&config.name, &config.value)))?;
         self.check_topic_settings(&settings)?;
@@ -120,7 +153,8 @@ impl Decider {
         };
         let partitions = self.new_partitions(assignments)?;
         if !validate_only {
-            let id = TopicId::from_random(self.random.random());
+            let is_used = self.image.was_deleted(id) || self.image.topic(id).is_some();
+            let id = if is_used { TopicId::from_random(self.random.random()) } else { id };
             tracing::info!(topic = name, %id, partitions = partitions.len(), "created a topic");
             let partitions = partitions.into_iter().map(Into::into).collect();
             self.emit(Record::Topic(TopicRecord { id, name: name.clone(), settings, partitions }));
@@ -186,7 +220,7 @@ impl Decider {
         validate_only: bool,
     ) -> Result<(), Refusal> {
         let topic = self.image.topic_named(&request.name).ok_or_else(unknown_topic)?.clone();
-        let (present, factor) = (topic.partition_count(), topic.replication_factor());
+        let (present, factor) = (topic.partition_count(), self.image.replication_factor(&topic));
         let added = at_least_zero(request.count).saturating_sub(present);
         if added == 0 {
             let reason =
@@ -221,10 +255,13 @@ impl Decider {
         count: usize,
         factor: usize,
     ) -> Result<Vec<Vec<NodeId>>, Refusal> {
+        let open = || self.image.brokers().filter(|broker| !self.image.is_draining(broker.id()));
         let registered = self.image.brokers().count();
         let problem = if factor > registered {
             format!("only {registered} broker(s) are registered")
-        } else if !self.image.brokers().any(|broker| broker.is_active()) {
+        } else if factor > open().count() {
+            format!("only {} broker(s) are not draining", open().count())
+        } else if !open().any(|broker| broker.is_active()) {
             "every broker is fenced or shutting down".to_owned()
         } else {
             self.check_room(count, factor)?;
@@ -246,14 +283,7 @@ impl Decider {
                     "Every partition must have the same number of replicas, and not 0.",
                 ));
             }
-            if let Some(id) = replicas.iter().find(|id| self.image.broker(**id).is_none()) {
-                return Err(bad_assignment(format!(
-                    "The assignment names broker {id}, which is not registered."
-                )));
-            }
-            if BTreeSet::from_iter(replicas).len() != factor {
-                return Err(bad_assignment("The assignment names a broker twice for one partition."));
-            }
+            self.check_replicas(replicas, &[])?;
         }
         Ok(assignments)
     }
@@ -347,7 +377,7 @@ fn at_least_zero(number: i32) -> usize {
     usize::try_from(number).unwrap_or(0)
 }
 
-fn bad_assignment(reason: impl std::fmt::Display) -> Refusal {
+pub(super) fn bad_assignment(reason: impl std::fmt::Display) -> Refusal {
     Refusal::new(ErrorCode::INVALID_REPLICA_ASSIGNMENT, reason)
 }
 

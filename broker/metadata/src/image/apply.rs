@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use imbl::Vector;
-use klamm_protocol::{NodeId, PartitionId, TopicId, check_topic_name};
+use klamm_protocol::{PartitionId, TopicId, check_topic_name};
 
 use super::{Broker, Changes, Image, Partition, Topic, min_isr_in};
 use crate::record::{BrokerRecord, TopicRecord};
-use crate::{Batch, METADATA_VERSIONS, MetadataError, Record};
+use crate::{Batch, MetadataError, Record};
 
 /// A broker that misses more deletions than this no longer learns of the oldest, and sets those logs aside.
 const MAX_TOMBSTONES: usize = 20_000;
@@ -31,9 +31,6 @@ impl Image {
         let contradiction = |problem| MetadataError::Contradiction { offset, problem };
         match record {
             Record::Cluster(cluster) => {
-                if !METADATA_VERSIONS.contains(&cluster.metadata_version) {
-                    return Err(MetadataError::UnknownVersion(cluster.metadata_version));
-                }
                 (self.cluster_id, self.version) = (cluster.id, cluster.metadata_version);
             }
             Record::Broker(BrokerRecord { registration, epoch, fenced, shutting_down }) => {
@@ -70,6 +67,10 @@ impl Image {
                 self.derive_default_min_isr();
             }
             Record::NextProducerId(id) => self.next_producer_id = id,
+            Record::Plan(plan) => {
+                changes.plan = true;
+                self.plan = Arc::new(plan);
+            }
         }
         Ok(())
     }
@@ -90,8 +91,9 @@ impl Image {
         let partitions: Vector<_> = partitions.into_iter().map(|state| Arc::new(state.into())).collect();
         let topic = Topic { id, name: name.into(), settings: Arc::new(settings), partitions };
         for (index, partition) in topic.partitions() {
-            self.count(&partition.replicas, 1);
-            changes.partitions.insert(PartitionId { topic: id, index });
+            let id = PartitionId { topic: id, index };
+            self.count(id, partition, 1);
+            changes.partitions.insert(id);
         }
         self.names.insert(Arc::clone(&topic.name), id);
         self.topics.insert(id, Arc::new(topic));
@@ -103,7 +105,9 @@ impl Image {
         if let Some(topic) = self.topics.remove(&id) {
             self.names.remove(&topic.name);
             self.dotted_names.remove(&topic.name.replace('.', "_"));
-            topic.partitions().for_each(|(_, partition)| self.count(&partition.replicas, -1));
+            for (index, partition) in topic.partitions() {
+                self.count(PartitionId { topic: id, index }, partition, -1);
+            }
         }
         if self.tombstone_set.insert(id).is_none() {
             self.tombstones.push_back(id);
@@ -121,15 +125,15 @@ impl Image {
         match usize::try_from(id.index.0) {
             Ok(index) if index < partitions.len() => {
                 let old = partitions.set(index, Arc::clone(&partition));
-                if old.replicas == partition.replicas {
+                if old.replicas == partition.replicas && old.moving == partition.moving {
                     return Ok(());
                 }
-                self.count(&old.replicas, -1);
+                self.count(id, &old, -1);
             }
             Ok(index) if index == partitions.len() => partitions.push_back(Arc::clone(&partition)),
             _ => return Err("the partition's index leaves a gap"),
         }
-        self.count(&partition.replicas, 1);
+        self.count(id, &partition, 1);
         Ok(())
     }
 
@@ -138,9 +142,16 @@ impl Image {
     }
 
     /// Counts one partition in, or with a `step` of -1 out.
-    fn count(&mut self, replicas: &[NodeId], step: isize) {
+    fn count(&mut self, id: PartitionId, partition: &Partition, step: isize) {
+        if partition.moving.is_some() {
+            if step > 0 {
+                self.moving.insert(id)
+            } else {
+                self.moving.remove(&id)
+            };
+        }
         self.partition_count = self.partition_count.saturating_add_signed(step);
-        for (position, id) in replicas.iter().enumerate() {
+        for (position, id) in partition.target().iter().enumerate() {
             let load = self.loads.entry(*id).or_default();
             load.replicas = load.replicas.saturating_add_signed(step);
             if position == 0 {

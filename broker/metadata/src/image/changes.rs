@@ -17,6 +17,8 @@ pub struct Changes {
     pub brokers: BTreeSet<NodeId>,
     /// Whether the dynamic settings of the cluster or of any broker changed.
     pub node_settings: bool,
+    /// Whether the plan of moves changed, and perhaps its rate.
+    pub plan: bool,
 }
 
 impl Changes {
@@ -39,6 +41,7 @@ impl Changes {
         let brokers = old.brokers.keys().chain(new.brokers.keys());
         self.brokers.extend(brokers.filter(|id| old.broker(**id) != new.broker(**id)));
         self.node_settings |= old.node_settings != new.node_settings;
+        self.plan |= old.plan != new.plan;
     }
 
     pub(super) fn delete_topic(&mut self, topic: TopicId) {

@@ -7,7 +7,7 @@ use super::{Image, Topic};
 pub struct Health {
     /// With no leader.
     pub offline: PartitionCount,
-    /// With a replica that is not in sync.
+    /// With a replica that is not in sync, other than one that a move is adding.
     pub under_replicated: PartitionCount,
     /// With too few replicas in sync to take a write at `acks=all`.
     pub under_minimum: PartitionCount,
@@ -28,7 +28,7 @@ impl Image {
             for (index, partition) in topic.partitions() {
                 for (applies, count) in [
                     (partition.leader.is_none(), &mut health.offline),
-                    (partition.isr.len() < partition.replicas.len(), &mut health.under_replicated),
+                    (partition.is_under_replicated(), &mut health.under_replicated),
                     (partition.isr.len() < self.min_isr(topic, partition), &mut health.under_minimum),
                 ] {
                     if applies {

@@ -3,9 +3,11 @@
 mod apply;
 mod changes;
 mod health;
+mod moves;
 mod snapshot;
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use imbl::{OrdMap, OrdSet, Vector};
@@ -16,7 +18,9 @@ use klamm_protocol::{
 
 pub use changes::Changes;
 pub use health::{Health, PartitionCount};
+pub use moves::{Move, Plan};
 
+use crate::MetadataError;
 use crate::record::Registration;
 
 /// Settings under Kafka's names, as they were typed.
@@ -37,6 +41,7 @@ pub struct Image {
     next_producer_id: ProducerId,
     /// The latest deleted topics, oldest first.
     tombstones: Vector<TopicId>,
+    plan: Arc<Plan>,
 
     // The rest is derived from the fields above.
     tombstone_set: OrdSet<TopicId>,
@@ -44,6 +49,7 @@ pub struct Image {
     /// Topics with a dot in their name, by that name with underscores for dots.
     dotted_names: OrdMap<String, TopicId>,
     loads: OrdMap<NodeId, Load>,
+    moving: OrdSet<PartitionId>,
     partition_count: usize,
     default_min_isr: usize,
 }
@@ -80,9 +86,10 @@ pub struct Partition {
     pub leader: Option<NodeId>,
     pub leader_epoch: LeaderEpoch,
     pub partition_epoch: PartitionEpoch,
+    pub moving: Option<Box<Move>>,
 }
 
-/// What a broker has been assigned.
+/// What a broker has been assigned, as it will be once the running moves are done.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Load {
     pub replicas: usize,
@@ -165,17 +172,36 @@ impl Image {
     ///
     /// Eligible leader replicas are safe only if the leader and the controller agree on this number,
     /// so it comes from the image alone: the topic's setting, else the cluster's, else the highest
-    /// that any broker registered with. It is never more than the number of replicas.
+    /// that any broker registered with. It is never more than the number of replicas,
+    /// not counting those that a move is adding.
     pub fn min_isr(&self, topic: &Topic, partition: &Partition) -> usize {
-        min_isr_in(&topic.settings).unwrap_or(self.default_min_isr).min(partition.replicas.len()).max(1)
+        self.wanted_min_isr(topic).min(partition.original().len()).max(1)
+    }
+
+    pub(crate) fn wanted_min_isr(&self, topic: &Topic) -> usize {
+        min_isr_in(&topic.settings).unwrap_or(self.default_min_isr)
     }
 
     pub(crate) fn next_producer_id(&self) -> ProducerId {
         self.next_producer_id
     }
 
-    pub(crate) fn version(&self) -> i16 {
+    /// The cluster's metadata version.
+    pub fn version(&self) -> i16 {
         self.version
+    }
+
+    /// A node must not act on an image whose version it does not read.
+    pub fn check_version(&self, reads: &RangeInclusive<i16>) -> Result<(), MetadataError> {
+        if self.cluster_id.known().is_none() || reads.contains(&self.version) {
+            return Ok(());
+        }
+        Err(MetadataError::UnknownVersion { found: self.version, reads: reads.clone() })
+    }
+
+    /// Every broker that is assigned a replica, registered or not.
+    pub(crate) fn holders(&self) -> impl Iterator<Item = NodeId> {
+        self.loads.keys().copied()
     }
 
     pub(crate) fn default_min_isr(&self) -> usize {
@@ -227,10 +253,5 @@ impl Topic {
 
     pub fn partition_count(&self) -> usize {
         self.partitions.len()
-    }
-
-    /// The first partition's number of replicas.
-    pub fn replication_factor(&self) -> usize {
-        self.partitions.front().map_or(0, |partition| partition.replicas.len())
     }
 }

@@ -22,7 +22,7 @@ impl Image {
             })
         });
         let mut records = (cluster.into_iter())
-            .chain([Record::NextProducerId(self.next_producer_id)])
+            .chain([Record::NextProducerId(self.next_producer_id), Record::Plan(self.plan().clone())])
             .chain(self.brokers().map(|broker| broker.clone().into()))
             .chain(settings)
             .chain(self.tombstones.iter().copied().map(Record::DeleteTopic))

@@ -1,6 +1,7 @@
 //! The Kafka APIs, one file each, and the table that advertises and dispatches them.
 
 mod alter_configs;
+mod alter_partition_reassignments;
 mod api_versions;
 mod cluster_view;
 mod create_partitions;
@@ -23,10 +24,12 @@ mod heartbeat;
 mod incremental_alter_configs;
 mod init_producer_id;
 mod join_group;
+mod klamm_admin;
 mod leader_hints;
 mod leave_group;
 mod list_groups;
 mod list_offsets;
+mod list_partition_reassignments;
 mod metadata;
 mod offset_commit;
 mod offset_delete;
@@ -120,7 +123,7 @@ macro_rules! apis {
                     let response = Box::pin($module::handle(cx, frame.body()?)).await;
                     encode_response(output, cx.header.correlation_id, cx.version(), &response)?;
                 })*
-                key => return Err(Hangup::UnknownApi(key)),
+                _ => Box::pin(klamm_admin::dispatch(cx, frame, output)).await?,
             }
             Ok(())
         }
@@ -140,6 +143,8 @@ apis! {
     alter_configs::AlterConfigsRequest,
     incremental_alter_configs::IncrementalAlterConfigsRequest,
     elect_leaders::ElectLeadersRequest,
+    alter_partition_reassignments::AlterPartitionReassignmentsRequest,
+    list_partition_reassignments::ListPartitionReassignmentsRequest,
     unregister_broker::UnregisterBrokerRequest,
     list_offsets::ListOffsetsRequest,
     describe_log_dirs::DescribeLogDirsRequest,

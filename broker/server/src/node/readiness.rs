@@ -35,12 +35,13 @@ impl Readiness {
     }
 
     /// A broker is ready once it is in sync for every partition of its own that has a leader.
+    /// A replica that is still moving to it does not count.
     pub(super) fn of_broker(image: &Image, node: NodeId) -> Readiness {
         if !image.is_active(node) {
             return Readiness::AwaitingController;
         }
         let behind = image.partitions().find(|(_, partition)| {
-            partition.leader.is_some() && partition.replicas.contains(&node) && !partition.isr.contains(&node)
+            partition.leader.is_some() && partition.lagging().any(|replica| replica == node)
         });
         match behind.and_then(|(id, _)| Some((image.topic(id.topic)?, id.index))) {
             Some((topic, index)) => Readiness::CatchingUp(format!("{}-{index}", topic.name)),

@@ -79,7 +79,10 @@ impl Reconciler {
     pub async fn apply(&mut self, image: &Arc<Image>, changes: &Changes) {
         self.replicas().surroundings.set_image(Arc::clone(image));
         // A live broker or a cluster-wide setting bears on every partition.
-        let mut affected: BTreeSet<_> = if changes.node_settings || !changes.brokers.is_empty() {
+        let mut affected: BTreeSet<_> = if changes.node_settings
+            || changes.plan
+            || !changes.brokers.is_empty()
+        {
             self.replicas().all().iter().map(|partition| partition.id).collect()
         } else {
             let topics = changes.deleted_topics.iter().chain(&changes.topic_settings);
@@ -125,11 +128,12 @@ impl Reconciler {
         let settings = self.settings_of(image, topic, settings);
         let rates =
             self.broker.layers(image).replication_rates(&topic.settings, partition.id.index, self.node());
+        let planned_rate = image.planned_rate(metadata, self.node());
         let terms = Terms {
             settings,
             min_in_sync: image.min_isr(topic, metadata),
             send_rate: rates.leader.map(BytesPerSecond),
-            fetch_rate: rates.follower.map(BytesPerSecond),
+            fetch_rate: rates.follower.into_iter().chain(planned_rate).min().map(BytesPerSecond),
         };
         let duty = partition.assign(metadata, terms)?;
         self.fetchers.unfollow(partition.id);
