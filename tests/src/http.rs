@@ -14,7 +14,7 @@ pub struct Page {
 }
 
 impl Page {
-    pub(crate) fn get(address: SocketAddr, path: &str) -> Result<Self> {
+    pub fn get(address: SocketAddr, path: &str) -> Result<Self> {
         let mut stream = TcpStream::connect(address)?;
         stream.set_read_timeout(Some(PATIENCE))?;
         // Version 1.0 has no chunks, and closes after the body.
