@@ -1,6 +1,7 @@
 //! Real controllers and links, with real Raft and real files, around brokers that hold no logs.
 
 mod nodes;
+mod upgrade;
 
 use std::time::Duration;
 

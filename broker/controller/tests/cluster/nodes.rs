@@ -96,6 +96,8 @@ impl Drop for Node {
 pub struct Cluster {
     pub nodes: BTreeMap<i32, Node>,
     pub disks: BTreeMap<i32, Disk>,
+    /// The newest metadata version that the nodes started from now on read.
+    pub newest_version: i16,
     voters: String,
     names: Arc<Names>,
     folder: TempDir,
@@ -106,7 +108,7 @@ impl Cluster {
         let list: Vec<_> = (1..=voters).map(|id| format!("{id}@node-{id}:{CONTROLLER_PORT}")).collect();
         let (nodes, disks, names) = Default::default();
         let folder = TempDir::new().expect("a temporary folder");
-        let mut cluster = Cluster { nodes, disks, voters: list.join(","), names, folder };
+        let mut cluster = Cluster { nodes, disks, newest_version: 1, voters: list.join(","), names, folder };
         (1..=voters).for_each(|id| cluster.start(id));
         cluster.settle().await;
         cluster
@@ -137,15 +139,18 @@ impl Cluster {
         let (name, seen) = (name.to_owned(), Arc::<Mutex<Seen>>::default());
         let endpoint = Endpoint { listener: "PLAINTEXT".into(), host: name.clone(), port: BROKER_PORT };
         let broker_seen = Arc::clone(&seen);
+        let metadata_versions = 1..=self.newest_version;
         let run = async move {
             let listen = async |port| host.network.listen(&endpoint.host, port).await.expect("a free port");
             let (listener, _broker_listener) = (listen(CONTROLLER_PORT).await, listen(BROKER_PORT).await);
             let mut config = ControllerConfig::new(&settings, disk.id, None);
             config.quorum.snapshot_after_entries = 20;
+            config.metadata_versions = metadata_versions.clone();
             let controller =
                 Controller::start(config, listener, host.clone()).await.expect("the controller starts");
-            let config =
+            let mut config =
                 LinkConfig::new(&settings, disk.id, disk.cluster_id, disk.clean_epoch, vec![endpoint]);
+            config.metadata_versions = metadata_versions;
             let link = Link::start(config, host);
             tokio::spawn(act_as_broker(NodeId(id), link.clone(), broker_seen));
             ready.send((controller, link, tokio::runtime::Handle::current())).expect("the test waits");

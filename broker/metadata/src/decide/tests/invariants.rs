@@ -4,7 +4,9 @@ use proptest::prelude::*;
 
 use super::*;
 
-const BROKERS: [i32; 3] = [1, 2, 3];
+const BROKERS: [i32; 4] = [1, 2, 3, 4];
+const TARGETS: [&[i32]; 8] =
+    [&[1, 2, 3], &[4, 2, 3], &[3, 4, 1], &[1, 2], &[4, 3], &[2], &[4], &[4, 3, 2, 1]];
 
 #[derive(Clone, Copy, Debug)]
 enum Step {
@@ -17,6 +19,8 @@ enum Step {
     Start(i32, Restart, bool),
     Report(i32),
     SetMinimum(usize),
+    /// To these replicas, or back.
+    Move(Option<&'static [i32]>),
     ReplaceController,
     Wait,
 }
@@ -26,12 +30,13 @@ fn step() -> impl Strategy<Value = Step> {
         prop_oneof![3 => Just(Restart::Clean), 5 => Just(Restart::Killed), 1 => Just(Restart::Wiped)];
     prop_oneof![
         6 => Just(Step::Write),
-        6 => (1..=3).prop_map(Step::Join),
-        2 => (1..=3).prop_map(Step::Lag),
-        3 => (1..=3).prop_map(Step::Kill),
-        1 => (1..=3).prop_map(Step::ShutDown),
-        5 => (1..=3, restart, prop::bool::weighted(0.2)).prop_map(|(id, how, loses)| Step::Start(id, how, loses)),
-        4 => (1..=3).prop_map(Step::Report),
+        10 => (1..=4).prop_map(Step::Join),
+        4 => prop::option::weighted(0.7, prop::sample::select(&TARGETS[..])).prop_map(Step::Move),
+        2 => (1..=4).prop_map(Step::Lag),
+        3 => (1..=4).prop_map(Step::Kill),
+        1 => (1..=4).prop_map(Step::ShutDown),
+        5 => (1..=4, restart, prop::bool::weighted(0.2)).prop_map(|(id, how, loses)| Step::Start(id, how, loses)),
+        4 => (1..=4).prop_map(Step::Report),
         1 => (1..=3usize).prop_map(Step::SetMinimum),
         1 => Just(Step::ReplaceController),
         1 => Just(Step::Wait),
@@ -63,7 +68,9 @@ impl Model {
                 self.held.extend(isr.iter().map(|member| (*member, self.acknowledged)));
                 self.spare = minimum as i64 - 1;
             }
-            (Step::Join(broker), Some(leader)) if !isr.contains(&broker) => {
+            (Step::Join(broker), Some(leader))
+                if !isr.contains(&broker) && before.replicas.contains(&NodeId(broker)) =>
+            {
                 let joined = cluster.set_isr(id, &[&isr[..], &[broker]].concat()).is_ok();
                 assert_eq!(joined, cluster.image.is_active(NodeId(broker)));
                 if joined {
@@ -90,10 +97,8 @@ impl Model {
                 cluster.start(broker, restart);
             }
             (Step::Report(broker), _) if running(broker) => cluster.report(broker, id, 0, self.held[&broker]),
-            (Step::SetMinimum(new), _) => {
-                cluster.alter((2, "t"), 0, MIN_ISR, &new.to_string());
-                self.spare -= minimum.saturating_sub(new) as i64;
-            }
+            (Step::SetMinimum(new), _) => _ = cluster.alter((2, "t"), 0, MIN_ISR, &new.to_string()),
+            (Step::Move(target), _) => _ = cluster.reassign(target),
             (Step::ReplaceController, _) => {
                 let running = Vec::from_iter(cluster.sessions.keys().copied());
                 cluster.replace_controller(None);
@@ -101,6 +106,12 @@ impl Model {
             }
             (Step::Wait, _) => cluster.pass(5 * TICK),
             _ => {}
+        }
+        self.spare -= minimum.saturating_sub(self.minimum()) as i64;
+        let now = self.cluster.partition(id);
+        for gone in before.replicas.iter().filter(|replica| !now.replicas.contains(replica)) {
+            assert!(now.leader_epoch > before.leader_epoch);
+            self.held.insert(gone.0, 0);
         }
         self.check(&before);
     }
@@ -112,6 +123,7 @@ impl Model {
         assert!(now.leader.map_or(now.isr.is_empty(), |leader| now.isr.contains(&leader)));
         let listed = sorted(&[&now.isr[..], &now.elr, &now.last_known_elr].concat());
         assert!(listed.is_sorted_by(|one, other| one < other), "a replica is in one set at most");
+        assert!(listed.iter().all(|id| now.replicas.contains(&NodeId(*id))));
         assert!(now.isr.len() < self.minimum() || listed.len() == now.isr.len());
         assert!(now == before || now.partition_epoch > before.partition_epoch);
         assert!(now.leader == before.leader || now.leader_epoch > before.leader_epoch);
@@ -131,6 +143,7 @@ proptest! {
     #[test]
     fn no_history_loses_a_record_or_a_partition(minimum in 1..=3usize, steps in prop::collection::vec(step(), 0..80)) {
         let (mut cluster, id) = Cluster::with_partition(minimum);
+        cluster.start(4, Restart::Killed);
         cluster.decider.policy.preferred_leader_interval = Some(TICK);
         let mut model = Model { cluster, id, held: BROKERS.map(|id| (id, 0)).into(), acknowledged: 0, spare: 0 };
         steps.into_iter().for_each(|step| model.take(step));
@@ -138,6 +151,6 @@ proptest! {
         BROKERS.into_iter().for_each(|broker| model.take(Step::Start(broker, Restart::Killed, false)));
         BROKERS.into_iter().for_each(|broker| model.take(Step::Report(broker)));
         let partition = model.cluster.partition(id);
-        prop_assert!(partition.leader.is_some() || partition.wiped.len() == BROKERS.len(), "{partition:?}");
+        prop_assert!(partition.leader.is_some() || partition.wiped.len() == partition.replicas.len(), "{partition:?}");
     }
 }

@@ -3,10 +3,14 @@
 mod brokers;
 mod elections;
 mod invariants;
+mod moves;
 mod placement;
+mod plans;
 mod settings;
 mod topics;
+mod upkeep;
 
+use klamm_protocol::messages::alter_partition_reassignments::{self, AlterPartitionReassignmentsRequest};
 use klamm_protocol::messages::create_topics::{
     Assignment, ConfigRequest, CreateTopicsRequest, TopicRequest, TopicResponse,
 };
@@ -80,6 +84,17 @@ fn assigned(name: &str, partitions: &[&[i32]]) -> TopicRequest {
 fn with(mut topic: TopicRequest, name: &str, value: &str) -> TopicRequest {
     topic.configs.push(ConfigRequest { name: name.to_owned(), value: Some(value.to_owned()) });
     topic
+}
+
+/// For partition 0. No replicas is a cancel.
+fn reassignment(topic: &str, replicas: Option<&[i32]>) -> AlterPartitionReassignmentsRequest {
+    let partition = alter_partition_reassignments::PartitionRequest {
+        replicas: replicas.map(ids),
+        partition_index: PartitionIndex(0),
+    };
+    let topic =
+        alter_partition_reassignments::TopicRequest { name: topic.into(), partitions: vec![partition] };
+    AlterPartitionReassignmentsRequest { topics: vec![topic], ..Default::default() }
 }
 
 impl Cluster {
@@ -199,6 +214,10 @@ impl Cluster {
         let resource = ResourceRequest { resource_type, resource_name: name.into(), configs: vec![change] };
         let request = IncrementalAlterConfigsRequest { resources: vec![resource], validate_only: false };
         self.decide(request).responses[0].error_code
+    }
+
+    fn reassign(&mut self, replicas: Option<&[i32]>) -> ErrorCode {
+        self.decide(reassignment("t", replicas)).responses[0].partitions[0].error_code
     }
 
     fn proposal(&self, id: PartitionId, isr: &[i32]) -> ChangeIsrs {

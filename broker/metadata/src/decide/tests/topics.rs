@@ -142,6 +142,7 @@ fn a_snapshot_shows_the_same_changes_as_the_records() {
     delete(&mut cluster, &[(None, old)]);
     let new = cluster.create(with(assigned("t_1", &[&[2]]), "segment.ms", "5000")).topic_id;
     let want = Changes {
+        plan: false,
         partitions: [kept, new].map(|topic| PartitionId { topic, index: PartitionIndex(0) }).into(),
         deleted_topics: [old].into(),
         topic_settings: [new].into(),
