@@ -11,7 +11,7 @@ use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, Producer, Prod
 use rdkafka::{ClientConfig, ClientContext, Message};
 
 use crate::install::BOOTSTRAP;
-use crate::shell::{eventually, run};
+use crate::shell::{KCAT, eventually, run};
 
 pub const TOPIC: &str = "ledger";
 pub const PARTITIONS: usize = 3;
@@ -100,7 +100,7 @@ impl Progress {
 
 /// The topic holds exactly the records numbered below `sent`, once each and in order.
 pub fn audit(sent: usize) -> Result<()> {
-    let output = run(&format!(r"kcat -C -b {BOOTSTRAP} -t {TOPIC} -o beginning -e -q -f %p:%s\n"))?;
+    let output = run(&format!(r"{KCAT} -C -b {BOOTSTRAP} -t {TOPIC} -o beginning -e -q -f %p:%s\n"))?;
     let (mut seen, mut latest) = (BTreeSet::new(), BTreeMap::new());
     for line in output.lines() {
         let (partition, number) = line.split_once(':').with_context(|| format!("kcat printed {line:?}"))?;

@@ -9,7 +9,7 @@ use crate::install::{
     BOOTSTRAP, EXAMPLE, await_condition, await_healthy, get, kill_broker, kubectl, patch, status,
 };
 use crate::load::{self, Load};
-use crate::shell::{eventually, pipe, run};
+use crate::shell::{KCAT, eventually, pipe, run};
 
 const KAFKA: &str = "tests/apache-kafka/apache-kafka";
 
@@ -38,11 +38,12 @@ fn consume_as_group(numbers: Range<usize>) -> Result<()> {
 }
 
 fn produce_with_kcat(numbers: Range<usize>) -> Result<()> {
-    pipe(&orders(numbers), &format!("kcat -P -b {BOOTSTRAP} -t orders -X enable.idempotence=true")).map(drop)
+    pipe(&orders(numbers), &format!("{KCAT} -P -b {BOOTSTRAP} -t orders -X enable.idempotence=true"))
+        .map(drop)
 }
 
 fn read_with_kcat() -> Result<String> {
-    run(&format!("kcat -C -b {BOOTSTRAP} -t orders -o beginning -e -q"))
+    run(&format!("{KCAT} -C -b {BOOTSTRAP} -t orders -o beginning -e -q"))
 }
 
 /// DNS and the Service's rules follow readiness a moment later.

@@ -7,6 +7,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
+/// Without `-E`, kcat gives up when its first connection fails, as one to a replaced pod may.
+pub const KCAT: &str = "kcat -E";
+
 const PATIENCE: Duration = Duration::from_secs(180);
 
 /// Runs `line`, split at its spaces, in the repository's root. Returns its standard output.
