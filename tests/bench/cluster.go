@@ -19,6 +19,9 @@ type cluster struct {
 	topicsMade int
 	// crowd is the topic with thousands of partitions, once it exists.
 	crowd *topic
+	// elections counts the changes of leader in topics that have been deleted.
+	elections            int32
+	firstControllerEpoch int32
 }
 
 func startCluster(ctx context.Context, b broker, nodes int, parent string) (*cluster, error) {
@@ -70,7 +73,9 @@ func (c *cluster) start(ctx context.Context, nodes int) error {
 			return err
 		}
 	}
-	return nil
+	var err error
+	_, c.firstControllerEpoch, err = c.controller(ctx)
+	return err
 }
 
 func (c *cluster) checkAlive() error {

@@ -9,16 +9,28 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
+// A victim says what else the signalled leader is.
+type victim int
+
+const (
+	plainLeader victim = iota
+	activeController
+)
+
 // writePause signals the leader of a partition under steady writes, and finds the longest time
 // between two acknowledgements. It then brings the node back, and checks that nothing was lost.
-func writePause(signal syscall.Signal) runFunc {
+func writePause(signal syscall.Signal, who victim) runFunc {
 	return func(ctx context.Context, c *cluster, _ sizes) ([]float64, error) {
+		if c.crowd != nil {
+			if err := c.crowd.restoreLeaders(ctx); err != nil {
+				return nil, err
+			}
+		}
 		return c.withTopic(ctx, func(t *topic) ([]float64, error) {
-			metadata, err := c.nodes[0].metadata(ctx, t.name)
+			partition, err := t.partitionLedBy(ctx, who)
 			if err != nil {
 				return nil, err
 			}
-			partition := metadata.Topics[0].Partitions[0]
 			leader := c.nodes[partition.Leader]
 			// A frozen leader never answers, so the client must give up on it soon.
 			client, err := t.client(kgo.ProduceRequestTimeout(500*time.Millisecond), kgo.RequestTimeoutOverhead(500*time.Millisecond))

@@ -108,7 +108,7 @@ func usage() {
 	for _, s := range stages {
 		fmt.Fprintf(out, "\n%s\n", s.name)
 		for _, w := range s.workloads {
-			fmt.Fprintf(out, "  %-21s %s\n", w.name, w.figures[0].label)
+			fmt.Fprintf(out, "  %-27s %s\n", w.name, w.figures[0].label)
 		}
 	}
 }

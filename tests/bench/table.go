@@ -23,7 +23,7 @@ func printTable(out io.Writer, chosen []stage, all results, quick bool) {
 			for i, f := range w.figures {
 				theirs, ours := column(all[measured{w.name, kafka}], i), column(all[measured{w.name, klamm}], i)
 				ratio, target := "", ""
-				if len(theirs) > 0 && len(ours) > 0 {
+				if len(theirs) > 0 && len(ours) > 0 && quantile(ours, 0.5) > 0 {
 					ratio = significant(quantile(theirs, 0.5)/quantile(ours, 0.5), 2)
 				}
 				if f.target > 0 {

@@ -30,6 +30,9 @@ func (c *cluster) withTopic(ctx context.Context, work func(*topic) ([]float64, e
 		return nil, err
 	}
 	values, err := work(t)
+	if err == nil {
+		err = t.countElections(ctx)
+	}
 	if err != nil {
 		return nil, err
 	}

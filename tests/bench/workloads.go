@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -32,7 +33,7 @@ var quickSize = sizes{
 	crowdPartitions: 30, settle: 200 * time.Millisecond, idle: 500 * time.Millisecond,
 }
 
-var quickSelection = []string{"one-node", "replicated-bulk", "replicated-requests", "latency", "idle", "sigterm"}
+var quickSelection = []string{"one-node", "replicated-bulk", "replicated-requests", "latency", "idle", "false-failovers", "sigterm"}
 
 // A figure is one row of the table. Less is always better.
 type figure struct {
@@ -96,10 +97,11 @@ var stages = []stage{
 			{"1,000 records of 1 KiB a second, to a consumer", "% of a core", 4},
 			{"", "p50 ms", 3}, {"", "p99 ms", 5}, {"", "p99.9 ms", 5}}},
 		{"idle", once, idle, []figure{{"Idle", "% of a core", 4}}},
-		{"sigstop", cold, writePause(syscall.SIGSTOP), []figure{{"Longest write pause, SIGSTOP to the leader", "s", 2}}},
-		{"sigterm", cold, writePause(syscall.SIGTERM), []figure{{"Longest write pause, SIGTERM to the leader", "s", 2}}},
-		{"sigkill", cold, writePause(syscall.SIGKILL), []figure{{"Longest write pause, SIGKILL to the leader", "s", 6}}},
+		{"false-failovers", once, falseFailovers, []figure{
+			{"Elections during the workloads above", "of partition leaders", 0},
+			{"", "of controllers", 0}}},
 	}},
+	{name: "failover", title: "Three nodes, one of which fails", nodes: 3, workloads: pauses("", writePause)},
 	{name: "crowded", title: "Three nodes with 3,000 replicas each", nodes: 3, alone: true, workloads: []workload{
 		{"crowded-create", once, createCrowd, []figure{{"Create them, write and read one record in each", "s", 10}}},
 		{"crowded-idle", once, crowded(idle), []figure{{"Idle", "% of a core", 20}}},
@@ -109,6 +111,25 @@ var stages = []stage{
 			{"", "p50 ms", 0}, {"", "p99 ms", 100}, {"", "p99.9 ms", 0}}},
 		{"crowded-restart", once, crowded(restartToFullISR), []figure{{"Restart one node, until every ISR is full", "s", 10}}},
 	}},
+	{name: "crowded-failover", title: "Three nodes with 3,000 replicas each, one of which fails", nodes: 3, alone: true,
+		workloads: pauses("crowded-", func(signal syscall.Signal, who victim) runFunc { return crowded(writePause(signal, who)) })},
+}
+
+// pauses sends each signal to a plain leader, and to one that is the active controller too.
+func pauses(prefix string, run func(syscall.Signal, victim) runFunc) []workload {
+	var all []workload
+	for _, s := range []struct {
+		name   string
+		signal syscall.Signal
+		target float64
+	}{{"SIGSTOP", syscall.SIGSTOP, 2}, {"SIGTERM", syscall.SIGTERM, 2}, {"SIGKILL", syscall.SIGKILL, 6}} {
+		name, label := prefix+strings.ToLower(s.name), "Longest write pause, "+s.name+" to the leader"
+		all = append(all,
+			workload{name, cold, run(s.signal, plainLeader), []figure{{label, "s", s.target}}},
+			workload{name + "-controller", cold, run(s.signal, activeController),
+				[]figure{{label + " and active controller", "s", s.target}}})
+	}
+	return all
 }
 
 // selectStages keeps the named stages and workloads, or all if none is named.
