@@ -52,6 +52,7 @@ impl Load {
             .set("linger.ms", "1")
             // A removed pod's address answers nothing, not even with a reset.
             .set("socket.connection.setup.timeout.ms", "3000")
+            .set("socket.timeout.ms", "10000")
             .create_with_context(Receipts(Arc::clone(&progress)))?;
         let producer = std::thread::spawn(move || {
             let mut sent = 0;
