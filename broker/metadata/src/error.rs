@@ -41,7 +41,7 @@ impl Refusal {
     }
 
     /// An outcome as the `error_code` and `error_message` of a response.
-    pub(crate) fn fields<T>(outcome: Result<T, Refusal>) -> (ErrorCode, Option<String>) {
+    pub fn fields<T>(outcome: Result<T, Refusal>) -> (ErrorCode, Option<String>) {
         outcome.map_or_else(|refusal| (refusal.code, Some(refusal.reason)), |_| (ErrorCode::NONE, None))
     }
 }

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 /// How much unused time may be saved up. It must outlast a follower's long poll, or the rate is never reached.
 const BURST: Duration = Duration::from_secs(1);
-/// A rate that is raised takes effect within this, however deep the debt.
+/// Something passes within this, however deep the debt.
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -14,6 +14,7 @@ pub struct BytesPerSecond(pub u64);
 #[derive(Default)]
 pub struct Throttle {
     paid_until: Option<Instant>,
+    rate: Option<BytesPerSecond>,
 }
 
 impl Throttle {
@@ -22,7 +23,17 @@ impl Throttle {
         self.paid_until.filter(|until| *until > now)
     }
 
+    /// The bytes that are still owed are paid for at the new rate.
+    pub fn set_rate(&mut self, rate: BytesPerSecond, now: Instant) {
+        let old = self.rate.replace(rate).filter(|old| *old != rate);
+        if let Some((old, until)) = old.zip(self.closed_until(now)) {
+            let seconds = (until - now).as_secs_f64() * old.0 as f64 / rate.0.max(1) as f64;
+            self.paid_until = Some(now + Duration::from_secs_f64(seconds.min(LONGEST_WAIT.as_secs_f64())));
+        }
+    }
+
     pub fn charge(&mut self, bytes: usize, rate: BytesPerSecond, now: Instant) {
+        self.set_rate(rate, now);
         let earliest = now.checked_sub(BURST).unwrap_or(now);
         let cost = Duration::from_secs_f64(bytes as f64 / rate.0.max(1) as f64);
         self.paid_until = Some((self.paid_until.unwrap_or(now).max(earliest) + cost).min(now + LONGEST_WAIT));
@@ -44,6 +55,14 @@ mod tests {
             }
         }
         assert!((99_000..=100_000).contains(&copied), "{copied} bytes in 99.5 s");
+    }
+
+    #[test]
+    fn a_raised_rate_shortens_the_wait() {
+        let (now, mut throttle) = (Instant::now(), Throttle::default());
+        throttle.charge(40, BytesPerSecond(1), now);
+        throttle.set_rate(BytesPerSecond(20), now);
+        assert_eq!(throttle.closed_until(now), Some(now + Duration::from_secs(2)));
     }
 
     #[test]

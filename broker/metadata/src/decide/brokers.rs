@@ -10,7 +10,7 @@ use super::liveness::Contact;
 use super::{Command, Decider};
 use crate::{Broker, Record, Refusal, Registration};
 
-const MAX_BROKERS: usize = 1000;
+pub(super) const MAX_BROKERS: usize = 1000;
 
 /// Opens a session. Only a new process gets a new broker epoch.
 pub struct Register {

@@ -6,6 +6,7 @@ use std::time::Instant;
 use klamm_protocol::{ErrorCode, NodeId};
 
 use super::count;
+use crate::decide::brokers::MAX_BROKERS;
 use crate::decide::topics::unknown_topic;
 use crate::decide::{Command, Decider};
 use crate::requests::{DrainingBroker, PlanChange, PlanRequest, PlanResponse, TopicFactor};
@@ -33,6 +34,10 @@ impl Decider {
         }
         if request.bytes_per_second.is_some_and(i64::is_negative) {
             return invalid("The rate must not be negative.");
+        }
+        if matches!(&request.change, PlanChange::Drain(ids) | PlanChange::Undrain(ids) if ids.len() > MAX_BROKERS)
+        {
+            return invalid(&format!("A request names at most {MAX_BROKERS} brokers."));
         }
         let old = self.image.plan().clone();
         let mut plan = old.clone();
