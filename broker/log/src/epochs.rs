@@ -44,6 +44,11 @@ impl Epochs {
         self.starts.len() != before
     }
 
+    /// Forgets the epochs that ended before the last record below `first`.
+    pub fn forget_before(&mut self, first: Offset) {
+        self.starts.drain(..self.starts.partition_point(|start| start.offset < first).saturating_sub(1));
+    }
+
     pub fn at(&self, offset: Offset) -> Option<LeaderEpoch> {
         self.starts.iter().rfind(|start| start.offset <= offset).map(|start| start.epoch)
     }

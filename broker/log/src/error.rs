@@ -21,7 +21,7 @@ pub enum LogError {
     #[error("a batch at offset {offset} cannot follow a log that ends at {end}")]
     MisplacedBatch { offset: Offset, end: Offset },
     /// Nothing is wrong: plan the read again.
-    #[error("the log was truncated or closed while it was being read")]
+    #[error("the log was truncated, reshaped or closed while it was being read")]
     Superseded,
     /// The log is as it was, and takes writes again once there is room.
     #[error("the disk is full: cannot write {}", .path.display())]

@@ -7,6 +7,7 @@ use klamm_protocol::Offset;
 
 use crate::error::Result;
 use crate::folder::{Kind, Lease};
+use crate::shape::Swap;
 use crate::state::{Mark, State};
 use crate::{checkpoint, identity};
 
@@ -44,20 +45,22 @@ pub struct Flushed {
 impl FlushJob {
     /// If the log was truncated meanwhile, this succeeds and counts for nothing.
     pub fn run(self) -> Result<Flushed> {
-        match self.sync() {
-            Err(error) if error.is_not_found() && !self.lease.is_current() => {}
+        let stored = match self.sync() {
+            Err(error) if error.is_not_found() && !self.lease.is_current() => false,
             outcome => outcome?,
-        }
-        let checkpoint = self.checkpoint.map(|state| state.mark());
+        };
+        let checkpoint = self.checkpoint.filter(|_| stored).map(|state| state.mark());
         Ok(Flushed { lease: self.lease, synced: self.synced, checkpoint })
     }
 
-    fn sync(&self) -> Result<()> {
+    /// Tells if the checkpoint still described the log, and was stored.
+    fn sync(&self) -> Result<bool> {
         let folder = &self.lease.folder;
         for &(kind, offset) in &self.files {
             match folder.open(kind, offset, Open::Existing) {
                 // Recovery can do without any of these, and a log's first segment has no snapshot.
                 Err(error) if kind != Kind::Log && error.is_not_found() => {}
+                Err(error) if error.is_not_found() && !self.lease.has_same_layout() => {}
                 file => folder.sync_file(&file?)?,
             }
         }
@@ -68,14 +71,20 @@ impl FlushJob {
             folder.sync()?;
         }
         let mut stored = folder.checkpoint.lock();
-        if !self.lease.is_current() {
-            return Ok(());
+        // Read before the layout, which changes before a swap is cleared.
+        let swap = folder.shape.lock().swap.clone();
+        if !self.lease.is_current() || !self.lease.has_same_layout() {
+            return Ok(false);
         }
         folder.check_online()?;
         if let Some(state) = self.checkpoint.as_ref().filter(|state| Some(state.mark()) > *stored) {
-            checkpoint::store(folder, state)?;
+            let mut state = Arc::clone(state);
+            if let Swap::Committed(segment) = &swap {
+                Arc::make_mut(&mut state).replace(segment);
+            }
+            checkpoint::store(folder, &state)?;
             *stored = Some(state.mark());
         }
-        Ok(())
+        Ok(true)
     }
 }

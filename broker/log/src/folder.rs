@@ -6,14 +6,20 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use klamm_host::disk::{Disk, Entry, File, Open};
+use klamm_protocol::record::BatchError;
 use klamm_protocol::{Offset, TopicId};
 use parking_lot::Mutex;
 
 use crate::error::{At, LogError, Result};
+use crate::segment::Segment;
+use crate::shape::Shape;
 use crate::state::Mark;
 
 /// Exists while bytes are being removed from the log and the removal is not yet durable.
 const CUTTING: &str = "klamm-cutting";
+
+/// Ends the names of the files that compaction is writing.
+pub(crate) const STAGED: &str = ".cleaned";
 
 pub(crate) fn was_left_cutting(entries: &[Entry]) -> bool {
     entries.iter().any(|entry| entry.name == CUTTING)
@@ -26,15 +32,19 @@ pub(crate) enum Kind {
     OffsetIndex,
     TimeIndex,
     Snapshot,
+    Start,
 }
 
 impl Kind {
+    pub const OF_SEGMENT: [Kind; 3] = [Kind::Log, Kind::OffsetIndex, Kind::TimeIndex];
+
     fn extension(self) -> &'static str {
         match self {
             Kind::Log => ".log",
             Kind::OffsetIndex => ".index",
             Kind::TimeIndex => ".timeindex",
             Kind::Snapshot => ".snapshot",
+            Kind::Start => ".start",
         }
     }
 
@@ -57,6 +67,11 @@ pub(crate) struct Folder {
     pub checkpoint: Mutex<Option<Mark>>,
     /// Rises before stored bytes are removed, so that jobs and slices can tell that they are stale.
     generation: AtomicU64,
+    /// Rises before a segment's name stops meaning the same file. Open files are not affected.
+    layout: AtomicU64,
+    pub shape: Mutex<Shape>,
+    /// Held while a segment's files are deleted.
+    pub sweeping: Mutex<()>,
     offline: AtomicBool,
 }
 
@@ -65,11 +80,21 @@ pub(crate) struct Folder {
 pub(crate) struct Lease {
     pub folder: Arc<Folder>,
     generation: u64,
+    layout: u64,
 }
 
 impl Lease {
     pub fn is_current(&self) -> bool {
         self.folder.generation.load(Ordering::SeqCst) == self.generation
+    }
+
+    pub fn has_same_layout(&self) -> bool {
+        self.folder.layout.load(Ordering::SeqCst) == self.layout
+    }
+
+    /// Like [`Lease::vouch`], for work that opened files by name.
+    pub fn vouch_search<T>(&self, outcome: Result<T>) -> Result<T> {
+        if self.has_same_layout() { self.vouch(outcome) } else { Err(LogError::Superseded) }
     }
 
     /// What was read from a log that has since been cut means nothing, be it a value or an error.
@@ -94,6 +119,10 @@ impl Handle {
         self.file.write_all_at(&mut [IoSlice::new(bytes)], position).at(&self.path)
     }
 
+    pub fn damaged(&self, position: u64, source: BatchError) -> LogError {
+        LogError::Damaged { path: self.path.to_path_buf(), position, source }
+    }
+
     pub fn size(&self) -> Result<u64> {
         self.file.size().at(&self.path)
     }
@@ -105,12 +134,17 @@ impl Handle {
 
 impl Folder {
     pub fn new(disk: Arc<dyn Disk>, path: PathBuf, topic: TopicId) -> Arc<Folder> {
-        let (checkpoint, generation, offline) = Default::default();
-        Arc::new(Folder { disk, path, topic, checkpoint, generation, offline })
+        let (checkpoint, generation, layout, shape, sweeping, offline) = Default::default();
+        Arc::new(Folder { disk, path, topic, checkpoint, generation, layout, shape, sweeping, offline })
     }
 
     pub fn lease(self: &Arc<Folder>) -> Lease {
-        Lease { folder: Arc::clone(self), generation: self.generation.load(Ordering::SeqCst) }
+        let [generation, layout] = [&self.generation, &self.layout].map(|count| count.load(Ordering::SeqCst));
+        Lease { folder: Arc::clone(self), generation, layout }
+    }
+
+    pub fn change_layout(&self) {
+        self.layout.fetch_add(1, Ordering::SeqCst);
     }
 
     pub fn end_leases(&self) {
@@ -127,6 +161,11 @@ impl Folder {
 
     pub fn file(&self, kind: Kind, offset: Offset) -> PathBuf {
         self.path.join(format!("{:020}{}", offset.0, kind.extension()))
+    }
+
+    /// Where compaction writes a file of `segment`.
+    pub fn staged(&self, kind: Kind, segment: &Segment) -> PathBuf {
+        self.file(kind, segment.base).with_added_extension(format!("{}{STAGED}", segment.compacted.times))
     }
 
     pub fn list(&self) -> Result<Vec<Entry>> {

@@ -4,7 +4,7 @@ use klamm_host::disk::Open;
 use klamm_protocol::{Offset, Wire};
 
 use crate::error::Result;
-use crate::folder::{Folder, Kind};
+use crate::folder::{Folder, Handle, Kind};
 
 /// A search reads this many bytes at once when it has come that close.
 const PAGE: u64 = 4096;
@@ -31,14 +31,7 @@ impl Index {
     }
 
     /// Moves `unwritten` to the file, and drops whatever else the file held past its known entries.
-    pub fn write(
-        &mut self,
-        folder: &Folder,
-        kind: Kind,
-        base: Offset,
-        unwritten: &mut Vec<u8>,
-    ) -> Result<()> {
-        let file = folder.open(kind, base, Open::OrCreate)?;
+    pub fn write(&mut self, file: &Handle, unwritten: &mut Vec<u8>) -> Result<()> {
         file.write(unwritten, self.written())?;
         file.resize(self.written() + unwritten.len() as u64)?;
         self.written += unwritten.len() as u32;

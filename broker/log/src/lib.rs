@@ -1,9 +1,10 @@
 //! A partition's log on disk, in Apache Kafka's formats.
 //!
 //! A [`Log`] is synchronous and is held under a lock. Appends and reads at its tail never wait for
-//! the device. Searches and flushes are handed out as jobs, which run without the lock.
+//! the device. Searches, flushes, deletions and compactions are jobs, which run without the lock.
 
 mod checkpoint;
+mod compaction;
 mod config;
 mod epochs;
 mod error;
@@ -18,6 +19,7 @@ mod replica;
 mod scan;
 mod search;
 mod segment;
+mod shape;
 mod slice;
 mod snapshot;
 mod state;
@@ -25,12 +27,14 @@ mod tail;
 #[cfg(test)]
 mod tests;
 
+pub use compaction::{CompactionJob, CompactionRules, Progress};
 pub use config::LogConfig;
 pub use error::LogError;
 pub use flush::{Flush, FlushJob, Flushed};
 pub use identity::{folder_name, parse_folder_name, read_topic_id};
-pub use log::{Appended, Log, Read};
+pub use log::{Appended, Log, Read, Retention};
 pub use recovery::Recovery;
 pub use replica::ReplicaBatches;
 pub use search::{Found, TimestampSearch};
+pub use shape::{StartJob, SweepJob};
 pub use slice::{FileSlice, ReadRange, SliceSearch};

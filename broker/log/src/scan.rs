@@ -1,8 +1,8 @@
 //! Walking a segment's batches.
 
-use klamm_protocol::record::{BatchError, BatchHeader, HEADER_LEN};
+use klamm_protocol::record::{Batch, BatchError, BatchHeader, HEADER_LEN};
 
-use crate::error::{LogError, Result};
+use crate::error::Result;
 use crate::folder::Handle;
 
 /// Behind a batch this large, reading ahead would fetch records and few headers.
@@ -38,8 +38,8 @@ impl<'a> Scanner<'a> {
         if position >= self.end {
             return Ok(None);
         }
-        let path = &self.file.path;
-        let damaged = |source| LogError::Damaged { path: path.to_path_buf(), position, source };
+        let file = self.file;
+        let damaged = |source| file.damaged(position, source);
         let header = BatchHeader::parse(self.bytes_at(position, HEADER_LEN)?).map_err(damaged)?;
         let next = position + header.size() as u64;
         if next > self.end {
@@ -53,6 +53,16 @@ impl<'a> Scanner<'a> {
         }
         self.position = next;
         Ok(Some((position, header)))
+    }
+
+    /// The next batch's position and bytes, with its CRC checked. The buffer grows to hold it.
+    pub fn next_whole(&mut self) -> Result<Option<(u64, &[u8])>> {
+        let Some((position, header)) = self.next()? else { return Ok(None) };
+        let file = self.file;
+        self.read_ahead = header.size().max(LONGEST_READ);
+        let bytes = &self.bytes_at(position, header.size())?[..header.size()];
+        let verified = Batch::parse(bytes).and_then(|batch| batch.verify_crc());
+        verified.map(|()| Some((position, bytes))).map_err(|source| file.damaged(position, source))
     }
 
     fn crc(&mut self, header: &BatchHeader, mut position: u64, end: u64) -> Result<u32> {

@@ -1,10 +1,10 @@
 //! Finding an offset or a timestamp in a segment's files.
 
 use klamm_host::disk::Open;
-use klamm_protocol::record::{Batch, BatchError, BatchHeader, InflateBuffer};
+use klamm_protocol::record::{Batch, BatchHeader, InflateBuffer, Record};
 use klamm_protocol::{LeaderEpoch, Offset, Timestamp};
 
-use crate::error::{LogError, Result};
+use crate::error::Result;
 use crate::folder::{Folder, Handle, Kind, Lease};
 use crate::index::Lookup;
 use crate::scan::Scanner;
@@ -122,44 +122,67 @@ pub struct TimestampSearch {
     /// The segments that claim so late a record, in order.
     pub(crate) views: Vec<View>,
     pub(crate) target: Timestamp,
+    /// Whether the first segment's records may raise the target. Its own largest may have been deleted.
+    pub(crate) seeks_largest: bool,
+    pub(crate) start: Offset,
     pub(crate) bound: Offset,
 }
 
 impl TimestampSearch {
     pub fn run(self) -> Result<Option<Found>> {
-        let first = self.views.iter().find_map(|view| self.search(view).transpose()).transpose();
-        Ok(self.lease.vouch(first)?.filter(|found| found.offset < self.bound))
+        Ok(self.lease.vouch_search(self.first())?.filter(|found| found.offset < self.bound))
     }
 
-    fn search(&self, view: &View) -> Result<Option<Found>> {
-        let folder = &self.lease.folder;
+    fn first(&self) -> Result<Option<Found>> {
+        let mut best = None;
+        if let Some(view) = self.views.first().filter(|_| self.seeks_largest) {
+            self.search(view, |found| {
+                best = Some(found);
+                Some(found.timestamp.next()).filter(|later| *later > found.timestamp)
+            })?;
+        }
+        for view in self.views.iter().skip(self.seeks_largest.into()) {
+            if best.is_some() {
+                break;
+            }
+            self.search(view, |found| {
+                best = Some(found);
+                None
+            })?;
+        }
+        Ok(best)
+    }
+
+    /// Hands `take` each record that reaches the target. It answers with the next target, if any.
+    fn search(&self, view: &View, mut take: impl FnMut(Found) -> Option<Timestamp>) -> Result<()> {
+        let (folder, mut target) = (&self.lease.folder, self.target);
         let file = view.open(folder)?;
-        let start = view.position_before(folder, &file, self.target)?;
-        let mut scanner = Scanner::new(&file, start, view.segment.size());
+        let mut from = view.position_before(folder, &file, target)?;
+        if self.start > view.segment.base {
+            from =
+                from.max(view.locate(folder, &file, self.start)?.map_or(view.segment.size(), |(at, _)| at));
+        }
+        let (mut scanner, mut buffer) =
+            (Scanner::new(&file, from, view.segment.size()), InflateBuffer::default());
         while let Some((position, header)) = scanner.next()? {
-            if header.max_timestamp() < self.target {
+            if header.max_timestamp() < target {
                 continue;
             }
             let mut bytes = vec![0; header.size()];
             file.read(&mut bytes, position)?;
-            let damaged = |source| LogError::Damaged { path: file.path.to_path_buf(), position, source };
-            if let Some(found) = self.search_batch(&bytes).map_err(damaged)? {
-                return Ok(Some(found));
+            let damaged = |source| file.damaged(position, source);
+            let batch = Batch::parse(&bytes).map_err(damaged)?;
+            batch.verify_crc().map_err(damaged)?;
+            for record in batch.records(&mut buffer).map_err(damaged)? {
+                let Record { offset, timestamp, .. } = record.map_err(damaged)?;
+                if timestamp >= target && offset >= self.start {
+                    let Some(next) = take(Found { offset, timestamp, epoch: header.leader_epoch() }) else {
+                        return Ok(());
+                    };
+                    target = next;
+                }
             }
         }
-        Ok(None)
-    }
-
-    fn search_batch(&self, bytes: &[u8]) -> Result<Option<Found>, BatchError> {
-        let batch = Batch::parse(bytes)?;
-        batch.verify_crc()?;
-        for record in batch.records(&mut InflateBuffer::default())? {
-            let record = record?;
-            if record.timestamp >= self.target {
-                let epoch = batch.header().leader_epoch();
-                return Ok(Some(Found { offset: record.offset, timestamp: record.timestamp, epoch }));
-            }
-        }
-        Ok(None)
+        Ok(())
     }
 }

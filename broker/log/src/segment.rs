@@ -1,5 +1,6 @@
 //! What is known about one segment without reading it.
 
+use klamm_host::disk::Open;
 use klamm_protocol::record::BatchHeader;
 use klamm_protocol::{Offset, Timestamp, Wire};
 
@@ -21,7 +22,7 @@ pub(crate) struct Segment {
     pub end: Offset,
     size: u32,
     last_batch_position: u32,
-    first_timestamp: Timestamp,
+    pub first_timestamp: Timestamp,
     pub max_timestamp: Timestamp,
     /// The last offset of the first batch that has `max_timestamp`.
     max_timestamp_offset: Offset,
@@ -29,6 +30,33 @@ pub(crate) struct Segment {
     indexed_timestamp: Timestamp,
     pub offsets: Index,
     pub times: Index,
+    pub compacted: Compacted,
+}
+
+/// What compaction knows of a segment that it wrote. A scan forgets it, which only costs another pass.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Wire)]
+pub(crate) struct Compacted {
+    /// How often the segment has been rewritten. It tells a committed swap's files from a later one's.
+    pub times: u32,
+    /// Up to this offset, no record in the log has an older one with its key.
+    pub below: Offset,
+    /// Past the last tombstone that has a horizon, or 0.
+    tombstones_end: Offset,
+    earliest_horizon: Timestamp,
+}
+
+impl Compacted {
+    pub fn note_tombstone(&mut self, offset: Offset, horizon: Timestamp) {
+        if self.tombstones_end == Offset(0) || horizon < self.earliest_horizon {
+            self.earliest_horizon = horizon;
+        }
+        self.tombstones_end = offset.next();
+    }
+
+    /// Where the tombstones end, if any has outlived its horizon.
+    pub fn overdue_end(&self, now: Timestamp) -> Option<Offset> {
+        (self.tombstones_end > Offset(0) && self.earliest_horizon <= now).then_some(self.tombstones_end)
+    }
 }
 
 /// The newest segment's index entries that are still in memory.
@@ -76,6 +104,11 @@ impl Segment {
         self.last_batch_position.into()
     }
 
+    /// Whether a segment at `base` has been merged into this one.
+    pub fn has_absorbed(&self, base: Offset) -> bool {
+        self.base < base && base < self.end
+    }
+
     pub fn can_index(&self, last_offset: Offset) -> bool {
         last_offset - self.base <= MAX_SPAN
     }
@@ -105,7 +138,8 @@ impl Segment {
         if self.first_timestamp.known().is_none() {
             self.first_timestamp = header.max_timestamp();
         }
-        if header.max_timestamp() > self.max_timestamp {
+        // A batch that compaction has emptied keeps its timestamp, which no record has any more.
+        if header.max_timestamp() > self.max_timestamp && header.record_count() > 0 {
             (self.max_timestamp, self.max_timestamp_offset) = (header.max_timestamp(), header.last_offset());
         }
         if u64::from(self.size.saturating_sub(self.indexed_position)) > index_interval {
@@ -130,8 +164,9 @@ impl Segment {
 
     /// Leaves both index files holding exactly the entries so far.
     pub fn write_indexes(&mut self, folder: &Folder, unwritten: &mut Unwritten) -> Result<()> {
-        self.offsets.write(folder, Kind::OffsetIndex, self.base, &mut unwritten.offsets)?;
-        self.times.write(folder, Kind::TimeIndex, self.base, &mut unwritten.times)
+        self.offsets
+            .write(&folder.open(Kind::OffsetIndex, self.base, Open::OrCreate)?, &mut unwritten.offsets)?;
+        self.times.write(&folder.open(Kind::TimeIndex, self.base, Open::OrCreate)?, &mut unwritten.times)
     }
 
     pub fn indexes(&self) -> [(Kind, &Index); 2] {

@@ -97,7 +97,7 @@ pub struct SliceSearch {
 
 impl SliceSearch {
     pub fn run(self) -> Result<Option<FileSlice>> {
-        self.lease.vouch(self.search())
+        self.lease.vouch_search(self.search())
     }
 
     fn search(&self) -> Result<Option<FileSlice>> {

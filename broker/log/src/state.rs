@@ -36,6 +36,7 @@ impl State {
         Mark { end: self.active.end, segment: self.active.base }
     }
 
+    /// The first segment's base. The log's start offset may lie later.
     pub fn start(&self) -> Offset {
         self.rolled.first().unwrap_or(&self.active).base
     }
@@ -55,6 +56,19 @@ impl State {
         self.active.note(header, unwritten, config.index_interval_bytes);
         self.producers.note(header, config.max_producers);
         self.epochs.assign(header.leader_epoch(), header.base_offset())
+    }
+
+    /// Drops the segments before `first`.
+    pub fn forget_before(&mut self, first: Offset) {
+        self.rolled.retain(|segment| segment.base >= first);
+        self.epochs.forget_before(first);
+    }
+
+    /// Puts a compacted segment in the place of those that it was made from.
+    pub fn replace(&mut self, segment: &Segment) {
+        let [from, to] =
+            [segment.base, segment.end].map(|at| self.rolled.partition_point(|old| old.base < at));
+        self.rolled.splice(from..to, [segment.clone()]);
     }
 
     /// Finishes the active segment and starts one at `base`. After an error the active one still serves.

@@ -64,15 +64,23 @@ impl Log {
     /// Whether [`Log::replicate`] would open a file, and so may wait for the device.
     pub fn replicate_may_wait(&self, batches: &ReplicaBatches) -> bool {
         let starts_epoch = |header: BatchHeader| self.latest_epoch() != Some(header.leader_epoch());
-        batches.span.is_some_and(|(_, all)| self.write_may_wait(all) || batches.headers().any(starts_epoch))
+        batches.span.is_some_and(|(first, all)| {
+            first < self.end_offset() || self.write_may_wait(all) || batches.headers().any(starts_epoch)
+        })
     }
 
     /// Appends a leader's batches as they are. After an error the log holds what it held before.
     pub fn replicate(&mut self, batches: &ReplicaBatches) -> Result<()> {
         self.folder.check_online()?;
         let Some((offset, incoming)) = batches.span else { return Ok(()) };
-        if offset < self.end_offset() {
-            return Err(LogError::MisplacedBatch { offset, end: self.end_offset() });
+        let end = self.end_offset();
+        if offset < end {
+            let holds_start = batches.headers().next().is_some_and(|first| first.last_offset() >= end);
+            if !holds_start || self.start_offset() < end || offset.known().is_none() {
+                return Err(LogError::MisplacedBatch { offset, end });
+            }
+            // The leader's log starts inside this batch.
+            self.reset(offset, end)?;
         }
         self.write(offset, incoming, &mut [IoSlice::new(&batches.bytes)], batches.headers())
     }
@@ -139,7 +147,7 @@ impl Log {
         if self.unwritten.is_due() { self.write_indexes() } else { Ok(()) }
     }
 
-    fn roll(&mut self, base: Offset) -> Result<()> {
+    pub(super) fn roll(&mut self, base: Offset) -> Result<()> {
         if self.checkpointed.is_none() {
             self.plan_first_checkpoint();
             self.flush_now(Flush::Rolled)?;
@@ -154,7 +162,7 @@ impl Log {
     /// takes a gap between segments for Kafka's compaction. This lets a flush get there before the roll.
     fn plan_first_checkpoint(&mut self) {
         if self.checkpointed.is_none() && self.next_checkpoint.is_none() {
-            self.next_checkpoint = Some(Arc::new(State::empty(self.start_offset())));
+            self.next_checkpoint = Some(Arc::new(State::empty(self.state.start())));
         }
     }
 }

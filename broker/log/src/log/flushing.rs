@@ -19,7 +19,7 @@ impl Log {
 
     /// How many offsets a power cut could take away.
     pub fn unflushed_records(&self) -> i64 {
-        self.end_offset() - self.synced.map_or(self.start_offset(), |mark| mark.end)
+        self.end_offset() - self.synced.map_or(self.state.start(), |mark| mark.end)
     }
 
     /// `None` if that much is durable already. [`Flush::All`] may wait for the device.

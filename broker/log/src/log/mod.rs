@@ -1,10 +1,13 @@
 //! The log itself. Its methods are grouped by job in the files beside this one.
 
 mod append;
+mod compacting;
 mod flushing;
 mod read;
+mod retention;
 mod truncate;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -13,6 +16,7 @@ use klamm_protocol::{LeaderEpoch, Offset, Timestamp, TopicId};
 
 pub use self::append::Appended;
 pub use self::read::Read;
+pub use self::retention::Retention;
 use crate::error::Result;
 use crate::folder::Folder;
 use crate::recovery::{Recovered, Recovery, recover};
@@ -26,6 +30,10 @@ pub struct Log {
     folder: Arc<Folder>,
     config: LogConfig,
     state: State,
+    /// Records below this have been deleted, though their segment may remain.
+    start: Offset,
+    /// When each segment without timestamps was first seen, by its end.
+    untimed: BTreeMap<Offset, Timestamp>,
     unwritten: Unwritten,
     tail: Option<Tail>,
     /// Whether `leader-epoch-checkpoint` lags behind.
@@ -50,10 +58,13 @@ impl Log {
         let folder = Folder::new(disk, folder, topic);
         let Recovered { state, checkpointed, must_flush, report } = recover(&folder, &config, now)?;
         *folder.checkpoint.lock() = checkpointed;
+        let start = folder.shape.lock().start;
         let mut log = Log {
             folder,
             config,
             state,
+            start,
+            untimed: BTreeMap::new(),
             unwritten: Unwritten::default(),
             tail: None,
             epochs_changed: false,
@@ -67,6 +78,10 @@ impl Log {
         } else if checkpointed.is_some_and(|mark| mark.segment < log.state.active.base) {
             log.next_checkpoint = Some(log.capture());
         }
+        if start > log.end_offset() {
+            // A power cut took records that had been deleted anyway.
+            log.restart_at(start)?;
+        }
         Ok((log, report))
     }
 
@@ -75,7 +90,7 @@ impl Log {
     }
 
     pub fn start_offset(&self) -> Offset {
-        self.state.start()
+        self.start.clamp(self.state.start(), self.end_offset())
     }
 
     /// The next offset to be written.
@@ -98,8 +113,10 @@ impl Log {
         self.state.epochs.latest()
     }
 
+    /// Outlasts the batch, if retention deletes it.
     pub fn last_batch_epoch(&self) -> Option<LeaderEpoch> {
-        self.epoch_at(self.state.segments().rfind(|segment| segment.size() > 0)?.end + -1)
+        let last = self.state.segments().rfind(|segment| segment.size() > 0);
+        self.epoch_at(last.map_or(self.state.start(), |segment| segment.end) + -1)
     }
 
     pub fn epoch_at(&self, offset: Offset) -> Option<LeaderEpoch> {
@@ -136,13 +153,14 @@ impl Log {
         flushed
     }
 
-    /// Ends all writing, so that the folder can be moved or deleted. Waits for a flush that is storing
-    /// its checkpoint.
+    /// Ends all writing, so that the folder can be moved or deleted. Waits for a job that is storing
+    /// a checkpoint or deleting a segment.
     pub fn retire(&mut self) {
         self.folder.end_leases();
         self.folder.take_offline();
         self.tail = None;
         drop(self.folder.checkpoint.lock());
+        drop(self.folder.sweeping.lock());
     }
 
     fn write_indexes(&mut self) -> Result<()> {

@@ -51,14 +51,26 @@ impl Log {
     /// Looks for the first record with `target` or a later timestamp, if it lies below `bound`.
     pub fn find_timestamp(&self, target: Timestamp, bound: Offset) -> TimestampSearch {
         let may_hold = |segment: &&Segment| segment.max_timestamp >= target && segment.base < bound;
-        let views = self.state.segments().filter(may_hold).map(|segment| self.view(segment)).collect();
-        TimestampSearch { lease: self.folder.lease(), views, target, bound }
+        let live = self.state.segments().filter(|segment| segment.end > self.start_offset());
+        let views = live.filter(may_hold).map(|segment| self.view(segment)).collect();
+        TimestampSearch {
+            lease: self.folder.lease(),
+            views,
+            target,
+            seeks_largest: false,
+            start: self.start_offset(),
+            bound,
+        }
     }
 
     /// Looks for the first record with the log's largest timestamp, if it lies below `bound`.
     pub fn find_max_timestamp(&self, bound: Offset) -> TimestampSearch {
-        let timestamps = self.state.segments().map(|segment| segment.max_timestamp);
-        self.find_timestamp(timestamps.fold(Timestamp(0), Timestamp::max), bound)
+        let start = self.start_offset();
+        let whole = self.state.segments().filter(|segment| segment.base >= start);
+        let largest = whole.map(|segment| segment.max_timestamp).fold(Timestamp(0), Timestamp::max);
+        let search = self.find_timestamp(largest, bound);
+        let seeks_largest = search.views.first().is_some_and(|view| view.segment.base < start);
+        TimestampSearch { seeks_largest, ..search }
     }
 
     pub(super) fn view(&self, segment: &Segment) -> View {

@@ -15,7 +15,7 @@ use crate::recovery::replay;
 use crate::scan::Scanner;
 use crate::segment::Unwritten;
 use crate::state::State;
-use crate::{checkpoint, snapshot};
+use crate::{checkpoint, shape, snapshot};
 
 impl Log {
     /// Removes every batch that reaches `offset`, so the log may end below it. An offset below the
@@ -24,12 +24,15 @@ impl Log {
         self.folder.check_online()?;
         if offset >= self.end_offset() {
             self.epochs_changed |= self.state.epochs.truncate(self.end_offset());
-            Ok(())
-        } else if offset < self.start_offset() {
-            self.restart_at(offset)
-        } else {
-            self.rewrite(|log| log.cut(offset))
+            return Ok(());
         }
+        self.stop_jobs()?;
+        let start = self.start_offset();
+        if offset < start {
+            return self.restart_at(offset);
+        }
+        self.rewrite(|log| log.cut(offset))?;
+        if self.end_offset() < start { self.restart_at(start) } else { Ok(()) }
     }
 
     /// Removes all batches, epochs and producers. The next offset is `offset`. Waits for the device.
@@ -37,22 +40,39 @@ impl Log {
         self.folder.check_online()?;
         let (start, end) = (self.start_offset(), self.end_offset());
         offset.known().ok_or(LogError::OutOfRange { offset, start, end })?;
+        self.reset(offset, offset)
+    }
+
+    /// Leaves one empty segment at `base`, whose records will count from `start` on.
+    pub(super) fn reset(&mut self, base: Offset, start: Offset) -> Result<()> {
+        self.stop_jobs()?;
         self.rewrite(|log| {
-            log.cut(start)?;
-            log.folder.remove(Kind::Log, start)?;
-            log.folder.remove_indexes(start)?;
+            let first = log.state.start();
+            log.cut(first)?;
+            shape::store_start(&log.folder, start)?;
+            log.folder.remove(Kind::Log, first)?;
+            log.folder.remove_indexes(first)?;
             log.remove_snapshots_after(Offset::NONE)?;
             log.folder.sync()?;
-            log.folder.open(Kind::Log, offset, Open::OrCreate)?;
-            log.state = State::empty(offset);
+            log.folder.open(Kind::Log, base, Open::OrCreate)?;
+            (log.state, log.start, log.folder.shape.lock().first_segment) = (State::empty(base), start, base);
+            log.untimed.clear();
             (log.synced, log.checkpointed, *log.folder.checkpoint.lock()) = (None, None, None);
             log.checkpoint_now()
         })
     }
 
+    /// Ends all jobs, and durably completes what they have committed.
+    fn stop_jobs(&mut self) -> Result<()> {
+        self.folder.end_leases();
+        drop(self.folder.checkpoint.lock());
+        self.reshape()?;
+        shape::sweep(&self.folder)?;
+        self.folder.sync()
+    }
+
     /// If `change` stops halfway, memory and disk disagree until the log is opened again.
     fn rewrite(&mut self, change: impl FnOnce(&mut Log) -> Result<()>) -> Result<()> {
-        self.folder.end_leases();
         (self.tail, self.next_checkpoint, self.epochs_changed) = (None, None, true);
         let folder = Arc::clone(&self.folder);
         folder.cutting(|| change(self)).inspect_err(|_| folder.take_offline())?;

@@ -1,6 +1,7 @@
 //! Opening a folder, however its last user left it.
 
 mod aside;
+mod leftovers;
 mod trust;
 
 use klamm_host::disk::{Entry, Open};
@@ -12,7 +13,7 @@ use crate::folder::{Folder, Handle, Kind, was_left_cutting};
 use crate::scan::Scanner;
 use crate::segment::Unwritten;
 use crate::state::{Mark, State};
-use crate::{LogConfig, checkpoint, identity, snapshot};
+use crate::{LogConfig, checkpoint, identity, shape, snapshot};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Recovery {
@@ -52,12 +53,17 @@ pub(crate) fn recover(folder: &Folder, config: &LogConfig, now: Timestamp) -> Re
         None => {
             let cut = aside.segments_after(Offset::NONE)?;
             snapshot::remove_after(folder, &entries, Offset::NONE)?;
+            Kind::Start.among(&entries).into_iter().try_for_each(|(at, _)| folder.remove(Kind::Start, at))?;
             folder.sync()?;
             return create(folder, Recovery { cut, scanned_bytes: 0 });
         }
     }
     let is_foreign = stored.as_ref().is_some_and(|stored| stored.topic != folder.topic);
-    let mut recovered = repair(&aside, stored.filter(|_| !is_foreign).map(|stored| stored.state), config)?;
+    let stored = stored.filter(|_| !is_foreign).map(|stored| stored.state);
+    let rolled = stored.as_ref().map_or(&[][..], |state| &state.rolled);
+    let entries = if leftovers::clear(folder, &entries, rolled)? { folder.list()? } else { entries };
+    folder.shape.lock().start = shape::stored_start(&entries).unwrap_or_default();
+    let mut recovered = repair(&Aside { folder, entries: &entries, now }, stored, config)?;
     recovered.must_flush |= is_foreign;
     recovered.state.epochs.publish(folder);
     Ok(recovered)

@@ -1,4 +1,7 @@
 mod appending;
+mod cleaning;
+mod large;
+mod lifetime;
 mod model;
 mod reading;
 mod recovery;

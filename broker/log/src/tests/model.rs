@@ -20,7 +20,7 @@ enum Step {
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Fault {
+pub(super) enum Fault {
     None,
     /// The disk has room for this many more bytes during the step.
     Full(u64),
@@ -51,7 +51,7 @@ fn step() -> impl Strategy<Value = Step> {
     ]
 }
 
-fn fault() -> impl Strategy<Value = Fault> {
+pub(super) fn fault() -> impl Strategy<Value = Fault> {
     prop_oneof![
         10 => Just(Fault::None),
         2 => (0..300_u64).prop_map(Fault::Full),

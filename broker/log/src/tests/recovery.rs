@@ -194,12 +194,15 @@ fn the_checkpoints_format_does_not_drift() {
     log.close().unwrap();
     let (offsets, times) = (named(0, "index"), named(0, "timeindex"));
     let crc = |name: &str| (crc32c::crc32c(&get(&disk, name)).into(), 4);
-    let fields: [&[(i64, usize)]; 8] = [
+    let never_compacted = [(0, 4), (0, 8), (0, 8), (0, 8)];
+    let fields: [&[(i64, usize)]; 10] = [
         &[(1, 4), (0x0707_0707_0707_0707, 8), (0x0707_0707_0707_0707, 8)],
         &[(1, 4), (0, 8), (10, 8), (1000, 4), (900, 4), (0, 8), (9, 8), (9, 8), (900, 4), (9, 8)],
         &[(24, 4), crc(&offsets), (36, 4), crc(&times)],
+        &never_compacted,
         &[(10, 8), (13, 8), (239, 4), (100, 4), (10, 8), (1000, 8), (12, 8), (0, 4), (1000, 8)],
         &[(0, 4), (0, 4), (12, 4), crc(&named(10, "timeindex"))],
+        &never_compacted,
         &[(1, 4), (3, 4), (0, 8)],
         &[(1, 4), (9, 8), (2, 2), (1000, 8)],
         &[(1, 4), (5, 4), (12, 8), (1, 4), (1000, 8)],

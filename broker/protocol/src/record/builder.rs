@@ -38,11 +38,11 @@ impl BatchBuilder {
         let data = key.unwrap_or_default().len() + value.unwrap_or_default().len();
         let (attributes, header_count) = (0, 0);
 
-        self.put_number((numbers.iter().sum::<usize>() + data + 2) as i64);
+        put_number(&mut self.plain, (numbers.iter().sum::<usize>() + data + 2) as i64);
         self.plain.push(attributes);
-        deltas.into_iter().for_each(|delta| self.put_number(delta));
+        deltas.into_iter().for_each(|delta| put_number(&mut self.plain, delta));
         for field in [key, value] {
-            self.put_number(length(field));
+            put_number(&mut self.plain, length(field));
             self.plain.extend_from_slice(field.unwrap_or_default());
         }
         self.plain.push(header_count);
@@ -64,21 +64,21 @@ impl BatchBuilder {
             ValidBatch { header, body }
         })
     }
+}
 
-    fn put_number(&mut self, number: i64) {
-        let mut rest = zigzag(number);
-        while rest >= 0x80 {
-            self.plain.push(rest as u8 | 0x80);
-            rest >>= 7;
-        }
-        self.plain.push(rest as u8);
+pub(super) fn put_number(plain: &mut Vec<u8>, number: i64) {
+    let mut rest = zigzag(number);
+    while rest >= 0x80 {
+        plain.push(rest as u8 | 0x80);
+        rest >>= 7;
     }
+    plain.push(rest as u8);
 }
 
 fn zigzag(number: i64) -> u64 {
     ((number << 1) ^ (number >> 63)).cast_unsigned()
 }
 
-fn number_size(number: i64) -> usize {
+pub(super) fn number_size(number: i64) -> usize {
     (zigzag(number) | 1).ilog2() as usize / 7 + 1
 }

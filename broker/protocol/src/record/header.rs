@@ -25,6 +25,7 @@ const CODEC_BITS: u16 = 0b111;
 const LOG_APPEND_TIME: u16 = 1 << 3;
 const TRANSACTIONAL: u16 = 1 << 4;
 const CONTROL: u16 = 1 << 5;
+const DELETE_HORIZON: u16 = 1 << 6;
 
 /// Whose clock a batch's timestamps come from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -129,6 +130,11 @@ impl BatchHeader {
         Timestamp(i64::from_be_bytes(self.get(BASE_TIMESTAMP)))
     }
 
+    /// When compaction may remove the batch's tombstones. It takes the base timestamp's place.
+    pub fn delete_horizon(&self) -> Option<Timestamp> {
+        (self.attributes() & DELETE_HORIZON != 0).then(|| self.base_timestamp())
+    }
+
     pub fn max_timestamp(&self) -> Timestamp {
         Timestamp(i64::from_be_bytes(self.get(MAX_TIMESTAMP)))
     }
@@ -182,6 +188,15 @@ impl BatchHeader {
     pub(super) fn set_record_count(&mut self, count: i32) {
         self.set(LAST_OFFSET_DELTA, (count - 1).to_be_bytes());
         self.set(RECORD_COUNT, count.to_be_bytes());
+    }
+
+    /// Leaves the batch's range of offsets as it is.
+    pub(super) fn set_remaining_count(&mut self, count: i32) {
+        self.set(RECORD_COUNT, count.to_be_bytes());
+    }
+
+    pub(super) fn mark_delete_horizon(&mut self) {
+        self.set(ATTRIBUTES, (self.attributes() | DELETE_HORIZON).to_be_bytes());
     }
 
     /// Sets the length and the CRC to match `body`.

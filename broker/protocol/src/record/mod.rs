@@ -6,6 +6,7 @@ mod codec;
 mod header;
 mod lz4;
 mod records;
+mod retain;
 mod snappy;
 #[cfg(test)]
 mod tests;

@@ -53,6 +53,15 @@ impl<'a> Records<'a> {
         fields.0.is_empty().then_some(Record { offset, timestamp, key, value, size })
     }
 
+    /// Also gives the record's bytes after its timestamp.
+    pub(super) fn next_with_remainder(&mut self) -> Option<Result<(Record<'a>, &'a [u8]), BatchError>> {
+        let mut from = self.rest.clone();
+        Some(self.next()?.map(|record| {
+            let (_length, _attributes, _timestamp) = (from.int(), from.byte(), from.number::<10>());
+            (record, &from.0[..from.0.len() - self.rest.0.len()])
+        }))
+    }
+
     #[cold]
     fn fail(&mut self, error: BatchError) -> BatchError {
         (self.rest, self.index) = (Fields(&[]), self.count);
