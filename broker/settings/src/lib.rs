@@ -28,8 +28,8 @@ pub use fixed::{StaticSettings, check_pairs};
 pub use layers::{Layers, Overrides, Source};
 pub use listeners::{Listener, Listeners};
 pub use node::{
-    ClusterSettings, FetchSettings, GroupSettings, Loaded, NetworkSettings, NodeSettings, OffsetSettings,
-    ProducerSettings, ReplicationSettings, Roles, TopicPolicy,
+    CleaningSettings, ClusterSettings, FetchSettings, GroupSettings, Loaded, NetworkSettings, NodeSettings,
+    OffsetSettings, ProducerSettings, ReplicationSettings, Roles, TopicPolicy,
 };
 pub use setting::ValueType;
 pub use sources::Sources;

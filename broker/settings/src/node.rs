@@ -24,11 +24,14 @@ pub struct NodeSettings {
     pub listeners: Listeners,
     /// Never empty. A controller that is not among them does not vote.
     pub voters: Vec<Voter>,
+    /// How long a blank sole voter waits for a living cluster to call, before it founds one.
+    pub founding_wait: Duration,
     pub network: NetworkSettings,
     pub topics: TopicPolicy,
     pub fetch: FetchSettings,
     pub replication: ReplicationSettings,
     pub producers: ProducerSettings,
+    pub cleaning: CleaningSettings,
     pub cluster: ClusterSettings,
     pub groups: GroupSettings,
     pub offsets: OffsetSettings,
@@ -74,6 +77,12 @@ pub struct ReplicationSettings {
     pub fetch_partition_max_bytes: i32,
     pub fetch_response_max_bytes: i32,
     pub fetch_max_wait: Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CleaningSettings {
+    pub retention_check_interval: Duration,
+    pub compaction_enabled: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -165,6 +174,7 @@ impl NodeSettings {
             log_dir: log_dir(&fixed)?,
             listeners,
             voters,
+            founding_wait: Duration::from_secs(1),
             network: network(&fixed),
             topics: TopicPolicy {
                 auto_create: read(&key::AUTO_CREATE_TOPICS).flag(),
@@ -183,6 +193,10 @@ impl NodeSettings {
                 fetch_partition_max_bytes: read(&key::REPLICA_FETCH_MAX_BYTES).number(),
                 fetch_response_max_bytes: read(&key::REPLICA_RESPONSE_MAX_BYTES).number(),
                 fetch_max_wait: read(&key::REPLICA_FETCH_WAIT).duration(),
+            },
+            cleaning: CleaningSettings {
+                retention_check_interval: read(&key::RETENTION_CHECK_INTERVAL).duration().min(FOREVER),
+                compaction_enabled: read(&key::CLEANER_ENABLE).flag(),
             },
             producers: ProducerSettings {
                 id_expiration: read(&key::PRODUCER_ID_EXPIRATION).duration(),
@@ -218,7 +232,7 @@ impl NodeSettings {
 }
 
 /// Longer than any process runs, and short enough to add to an instant.
-const FOREVER: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
+pub(crate) const FOREVER: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
 
 fn refuse_zookeeper(pairs: &BTreeMap<String, String>) -> Result<(), SettingsError> {
     match pairs.keys().find(|key| fixed::is_for_zookeeper(key)) {

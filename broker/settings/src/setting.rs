@@ -205,6 +205,13 @@ impl Reading {
         Duration::from_millis(self.number::<i64>().saturating_mul(scale).max(0).unsigned_abs())
     }
 
+    pub fn fraction(self) -> f64 {
+        match self.value {
+            Some(Value::Double(fraction)) => fraction,
+            _ => 0.0,
+        }
+    }
+
     pub fn text(self) -> Option<String> {
         self.value.map(|value| value.to_string())
     }

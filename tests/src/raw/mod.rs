@@ -2,6 +2,7 @@
 
 mod batch;
 mod connection;
+mod keyed;
 mod partition;
 mod topic;
 
@@ -12,6 +13,7 @@ use klamm_protocol::ErrorCode;
 
 pub use batch::{Batch, StoredBatch};
 pub use connection::{Connection, Pending};
+pub use keyed::keyed;
 pub use partition::{Acks, EARLIEST, LATEST, MAX_TIMESTAMP, Partition};
 pub use topic::{NewTopic, topic, topic_on};
 

@@ -8,7 +8,7 @@ use klamm_tests::raw::{Batch, NewTopic, Partition, topic_on};
 
 use crate::tool::{field, finish, run, start};
 
-fn dump(cluster: &Cluster, options: &str, files: impl IntoIterator<Item = PathBuf>) -> String {
+pub fn dump(cluster: &Cluster, options: &str, files: impl IntoIterator<Item = PathBuf>) -> String {
     let relative = |file: PathBuf| file.strip_prefix(cluster.scratch()).unwrap().display().to_string();
     let files: Vec<_> = files.into_iter().map(relative).collect();
     finish(start(cluster, &format!("dump-log {options} --files {}", files.join(",")), ""))

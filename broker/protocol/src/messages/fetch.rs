@@ -61,6 +61,9 @@ pub struct FetchPartition {
     pub replica_directory_id: DiskId,
     #[wire(versions = 18.., tag = 1, default = Offset(i64::MAX))]
     pub high_watermark: Offset,
+    /// Klamm's own: how far a follower has compacted its log. The tag is far above Kafka's.
+    #[wire(versions = 12.., tag = 10000)]
+    pub compacted_below: Offset,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Wire)]
@@ -109,6 +112,12 @@ pub struct PartitionResponse {
     pub current_leader: CurrentLeader,
     #[wire(versions = 12.., tag = 2)]
     pub snapshot_id: SnapshotId,
+    /// Klamm's own, for followers: how far every replica has compacted its log.
+    #[wire(versions = 12.., tag = 10000)]
+    pub compacted_everywhere: Offset,
+    /// Klamm's own, for followers: how far the leader waits for them to compact.
+    #[wire(versions = 12.., tag = 10001)]
+    pub compaction_wanted_below: Offset,
     pub aborted_transactions: Option<Vec<AbortedTransaction>>,
     #[wire(versions = 11.., default = NodeId::NONE)]
     pub preferred_read_replica: NodeId,

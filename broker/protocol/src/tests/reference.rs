@@ -9,6 +9,9 @@ use crate::messages::subjects;
 const NEWER_FIELDS: [(&str, &str); 2] =
     [("ApiVersionsRequest", "node_id"), ("DescribeLogDirsResponse", "is_cordoned")];
 
+/// Klamm's own tagged fields, which the reference passes through unnamed.
+const OWN_FIELDS: [&str; 3] = ["compacted_below", "compacted_everywhere", "compaction_wanted_below"];
+
 /// The numbers and booleans in a value's `Debug` text, by field name. Equal bytes alone would not show
 /// two swapped fields, a wrong tag or a wrong default.
 fn named_values(text: &str) -> BTreeSet<(&str, String)> {
@@ -42,6 +45,7 @@ fn every_version_means_the_same_to_another_codec() {
                     let (ours, theirs) = (named_values(&ours), named_values(&theirs));
                     let differing: Vec<_> = ours
                         .difference(&theirs)
+                        .filter(|(field, _)| !OWN_FIELDS.contains(field))
                         .filter(|(field, _)| !NEWER_FIELDS.contains(&(subject.name, field)))
                         .collect();
                     assert!(differing.is_empty(), "{case}: {differing:?} not in {theirs:?}");

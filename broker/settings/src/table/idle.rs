@@ -101,9 +101,7 @@ pub(super) const ALL: &[Setting] = &[
     idle("initial.broker.registration.timeout.ms", ANY_INT).or("60000"),
     idle("kafka.metrics.polling.interval.secs", int(1)).or("10"),
     idle("kafka.metrics.reporters", List).or(""),
-    idle("log.cleaner.backoff.ms", long(0)).or("15000").live(),
     idle("log.cleaner.dedupe.buffer.size", ANY_LONG).or("134217728").live(),
-    idle("log.cleaner.enable", Boolean).or("true"),
     idle("log.cleaner.io.buffer.load.factor", Double(f64::MIN, f64::MAX)).or("0.9").live(),
     idle("log.cleaner.io.buffer.size", int(0)).or("524288").live(),
     idle("log.cleaner.io.max.bytes.per.second", Double(f64::MIN, f64::MAX))

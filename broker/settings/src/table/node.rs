@@ -118,5 +118,9 @@ entries! { Setting:
         "The longest note that may be committed with an offset.").or("4096");
 
     RETENTION_CHECK_INTERVAL = setting("log.retention.check.interval.ms", long(1),
-        "How often segments past their retention are looked for.").or("300000").not_yet();
+        "How often segments past their retention are looked for.").or("300000");
+    CLEANER_ENABLE = setting("log.cleaner.enable", Boolean,
+        "Whether logs are compacted. Off, compacted topics grow without end, `__consumer_offsets` among them.").or("true");
+    CLEANER_BACKOFF = setting("log.cleaner.backoff.ms", long(0),
+        "How long compaction pauses when no log needs it.").or("15000").live();
 }

@@ -62,14 +62,14 @@ entries! { TopicSetting:
         .then(&[setting("log.roll.hours", int(1), "`log.roll.ms` in hours.").or("168")]);
     SEGMENT_JITTER = setting("segment.jitter.ms", long(0),
         "Up to this much is taken off `segment.ms` at random, so that partitions do not roll together.")
-        .or("0").not_yet().on_broker("log.roll.jitter.ms")
+        .or("0").on_broker("log.roll.jitter.ms")
         .then(&[setting("log.roll.jitter.hours", int(0), "`log.roll.jitter.ms` in hours.").or("0")]);
     SEGMENT_INDEX_BYTES = setting("segment.index.bytes", int(4), "The index size at which a new segment begins.")
         .or("10485760").on_broker("log.index.size.max.bytes");
     INDEX_INTERVAL_BYTES = setting("index.interval.bytes", int(0), "The record bytes between two index entries.")
         .or("4096").on_broker("log.index.interval.bytes");
-    FILE_DELETE_DELAY = setting("file.delete.delay.ms", long(0), "How long deleted files stay on the disk.")
-        .or("60000").not_yet().on_broker("log.segment.delete.delay.ms");
+    FILE_DELETE_DELAY = setting("file.delete.delay.ms", long(0), "Klamm frees a deleted segment's space at once.")
+        .or("60000").idle().on_broker("log.segment.delete.delay.ms");
     FLUSH_MESSAGES = setting("flush.messages", long(1), "A partition is synced to disk after this many records.")
         .or(NEVER).on_broker("log.flush.interval.messages");
     FLUSH_INTERVAL = setting("flush.ms", long(0), "A partition is synced to disk after this long.")
@@ -88,24 +88,25 @@ entries! { TopicSetting:
 
     CLEANUP_POLICY = setting("cleanup.policy", ListOf(&["compact", "delete"]),
         "Whether old records are deleted, compacted to the last of each key, or both.")
-        .or("delete").not_yet().on_broker("log.cleanup.policy");
+        .or("delete").on_broker("log.cleanup.policy");
     RETENTION_TIME = setting("retention.ms", long(-1), "How long records are kept; -1 is forever.")
-        .or("604800000").not_yet().on_broker("log.retention.ms")
+        .or("604800000").on_broker("log.retention.ms")
         .then(&[
             setting("log.retention.minutes", ANY_INT, "`log.retention.ms` in minutes."),
             setting("log.retention.hours", ANY_INT, "`log.retention.ms` in hours.").or("168"),
         ]);
     RETENTION_BYTES = setting("retention.bytes", ANY_LONG, "How much each partition keeps; -1 is no limit.")
-        .or("-1").not_yet().on_broker("log.retention.bytes");
-    DELETE_RETENTION = setting("delete.retention.ms", long(0), "How long compaction keeps a tombstone.")
-        .or("86400000").not_yet().on_broker("log.cleaner.delete.retention.ms");
+        .or("-1").on_broker("log.retention.bytes");
+    DELETE_RETENTION = setting("delete.retention.ms", long(0),
+        "How long compaction keeps a tombstone. It stays longer while a replica has not compacted past it.")
+        .or("86400000").on_broker("log.cleaner.delete.retention.ms");
     MIN_COMPACTION_LAG = setting("min.compaction.lag.ms", long(0), "How long a record is safe from compaction.")
-        .or("0").not_yet().on_broker("log.cleaner.min.compaction.lag.ms");
+        .or("0").on_broker("log.cleaner.min.compaction.lag.ms");
     MAX_COMPACTION_LAG = setting("max.compaction.lag.ms", long(1), "How long a record may wait for compaction.")
-        .or(NEVER).not_yet().on_broker("log.cleaner.max.compaction.lag.ms");
+        .or(NEVER).on_broker("log.cleaner.max.compaction.lag.ms");
     DIRTY_RATIO = setting("min.cleanable.dirty.ratio", Double(0.0, 1.0),
         "The share of a log that must be new before it is compacted.")
-        .or("0.5").not_yet().on_broker("log.cleaner.min.cleanable.ratio");
+        .or("0.5").on_broker("log.cleaner.min.cleanable.ratio");
 
     COMPRESSION = setting("compression.type", OneOf(&["uncompressed", "zstd", "lz4", "snappy", "gzip", "producer"]),
         "The codec that batches are stored in; `producer` keeps them as they came.")

@@ -139,12 +139,12 @@ fn variables_are_held_to_the_same_rules_as_the_file() {
 #[test]
 fn each_setting_without_effect_gets_one_warning() {
     let loaded = load(
-        "num.io.threads=4\nnum.io.threads=8\nnum.partitons=2\nretention.ms=1\nlog.cleanup.policy=delete\nmine=1",
+        "num.io.threads=4\nnum.io.threads=8\nnum.partitons=2\nretention.ms=1\ncompression.lz4.level=3\nmine=1",
     );
     assert_eq!(
         warnings(&loaded.unwrap()),
         [
-            "log.cleanup.policy is kept, but Klamm does not act on it yet",
+            "compression.lz4.level is kept, but Klamm does not act on it yet",
             "\"mine\" is not a setting and has no effect",
             "num.io.threads has no effect in Klamm",
             "\"num.partitons\" is not a setting and has no effect; did you mean num.partitions?",

@@ -168,9 +168,15 @@ fn each_compression_type_names_its_codec() {
 
 #[test]
 fn a_topic_setting_that_changes_nothing_gets_a_warning() {
-    let warnings =
-        topic_warnings(&pairs(&[("preallocate", "true"), ("retention.ms", "1"), ("segment.ms", "1")]));
-    assert_eq!(warnings, [Warning::NoEffect { key: "preallocate" }, Warning::NotYet { key: "retention.ms" }]);
+    let warnings = topic_warnings(&pairs(&[
+        ("preallocate", "true"),
+        ("compression.lz4.level", "1"),
+        ("segment.ms", "1"),
+    ]));
+    assert_eq!(
+        warnings,
+        [Warning::NotYet { key: "compression.lz4.level" }, Warning::NoEffect { key: "preallocate" }]
+    );
 }
 
 #[test]
