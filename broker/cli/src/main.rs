@@ -4,6 +4,7 @@ mod dev;
 mod logging;
 mod nodes;
 mod process;
+mod quorum;
 mod serve;
 
 use std::io::Write;
@@ -26,6 +27,8 @@ struct Arguments {
 enum Command {
     Dev(dev::Arguments),
     Serve(serve::Arguments),
+    #[command(subcommand)]
+    Quorum(quorum::Command),
 }
 
 fn main() -> ExitCode {
@@ -33,6 +36,7 @@ fn main() -> ExitCode {
     let outcome = logging::start().and_then(|()| match command {
         Command::Dev(arguments) => process::run(|shutdown| dev::run(arguments, shutdown)),
         Command::Serve(arguments) => process::run(|shutdown| serve::run(arguments, shutdown)),
+        Command::Quorum(command) => quorum::run(command),
     });
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

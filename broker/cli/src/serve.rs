@@ -33,7 +33,7 @@ pub async fn run(arguments: Arguments, shutdown: CancellationToken) -> Result<()
     nodes::run(vec![(settings, Host::real())], shutdown, || {}).await
 }
 
-fn load(Arguments { file, overrides }: Arguments) -> Result<NodeSettings> {
+pub fn load(Arguments { file, overrides }: Arguments) -> Result<NodeSettings> {
     let contents = file.as_ref().map(|path| read(path).with_context(|| format!("cannot read {path:?}")));
     let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
     let sources = Sources {

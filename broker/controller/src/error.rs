@@ -26,6 +26,10 @@ pub enum LinkError {
     Refused(Refusal),
     #[error(transparent)]
     Metadata(#[from] MetadataError),
+    #[error("the metadata quorum was rebuilt, so what this broker knows may be void; start it again")]
+    Rebuilt,
+    #[error("cannot read {path:?}: {cause}; without it, the node goes by controller.quorum.voters")]
+    Voters { path: std::path::PathBuf, cause: String },
     #[error("the link to the controller has been stopped")]
     Stopped,
 }

@@ -9,4 +9,4 @@ mod node;
 pub use error::{CallError, ControllerError, LinkError};
 pub use klamm_metadata::decide::{IsrChange, LogEnd};
 pub use link::{Link, LinkConfig, Update};
-pub use node::{Controller, ControllerConfig, ControllerStatus};
+pub use node::{Controller, ControllerConfig, ControllerStatus, Rebuild};

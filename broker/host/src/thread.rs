@@ -13,15 +13,15 @@ impl OwnThread {
     pub(crate) fn spawn(name: &str) -> io::Result<OwnThread> {
         let (running, dropped) = oneshot::channel();
         let (started, handle) = std::sync::mpsc::sync_channel(1);
-        std::thread::Builder::new().name(name.to_owned()).spawn(move || {
-            match Builder::new_current_thread().enable_all().build() {
+        std::thread::Builder::new().name(name.to_owned()).spawn(
+            move || match Builder::new_current_thread().enable_all().build() {
                 Ok(runtime) => {
                     _ = started.send(Ok(runtime.handle().clone()));
                     _ = runtime.block_on(dropped);
                 }
                 Err(error) => _ = started.send(Err(error)),
-            }
-        })?;
+            },
+        )?;
         Ok(OwnThread { runtime: handle.recv().map_err(io::Error::other)??, _running: Some(running) })
     }
 

@@ -1,5 +1,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use klamm_protocol::{ClusterId, DiskId, NodeId};
 use klamm_rpc::Address;
@@ -14,8 +15,10 @@ pub struct QuorumConfig {
     pub voters: BTreeMap<NodeId, Address>,
     /// More such voters, whose node ids are learnt by asking them. This node may be among them.
     pub unnamed_voters: BTreeSet<Address>,
-    /// The only cluster that this node may form or join. Without it, forming makes up an id.
+    /// The cluster that this node's disk has been part of. It joins no other, and founds none.
     pub cluster_id: Option<ClusterId>,
+    /// How long a blank node that lists only itself waits for a living cluster to call, before it founds one.
+    pub founding_wait: Duration,
     /// A snapshot is taken when the log has grown by this many entries. A tenth of them outlive it, so
     /// that a follower that is a little behind needs no snapshot.
     pub snapshot_after_entries: u64,
@@ -32,6 +35,7 @@ impl QuorumConfig {
             voters,
             unnamed_voters: BTreeSet::new(),
             cluster_id: None,
+            founding_wait: Duration::ZERO,
             snapshot_after_entries: 10_000,
             snapshot_after_bytes: 20 << 20,
         }

@@ -14,7 +14,7 @@ pub async fn run(node: &Node) {
         let mut retry = Retry::new(node.host.clock.now());
         while let Err(obstacle) = identify(node, address).await {
             if let Some(reason) = retry.news(format!("{address} {obstacle}"), node.host.clock.now()) {
-                tracing::warn!(reason, "Waiting to learn a voter's node id");
+                tracing::warn!(reason, "waiting to learn a voter's node id");
             }
             // A member has the stored addresses to go on meanwhile.
             let is_member = node.store.cluster_id().is_some();

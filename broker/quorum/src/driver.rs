@@ -13,33 +13,49 @@ use tokio_util::sync::CancellationToken;
 use crate::node::Node;
 use crate::pacer::{Duty, HEARTBEAT_INTERVAL, Part};
 use crate::types::{MemberId, Metrics, Types, Vote, log_id};
-use crate::{Role, Status, discovery, forming, rejoin, report};
+use crate::{Role, Status, discovery, forming, gossip, rejoin, report};
 
 const REWATCH_PAUSE: Duration = Duration::from_millis(20);
+const SUPERSEDED: &str = "the quorum was rebuilt without this node, so its copy of the metadata is set aside; \
+    start it again, and it joins as a broker";
 
 /// Returns once the quorum has stopped, by `stop` or by a failure, and its file is closed.
 pub async fn run(node: &Node, stop: CancellationToken) {
     let chores = async {
-        futures::join!(discovery::run(node), forming::run(node), watch_leaders(node), rejoin::run(node)).3
+        futures::join!(
+            discovery::run(node),
+            forming::run(node),
+            gossip::run(node),
+            watch_leaders(node),
+            rejoin::run(node)
+        )
+        .4
     };
     let failure = tokio::select! {
         biased;
         () = stop.cancelled() => None,
+        () = node.peers.superseded().cancelled() => Some(SUPERSEDED.to_owned()),
         Err(fatal) = keep_pace(node) => Some(fatal.to_string()),
         never = chores => match never {},
     };
     if let Some(cause) = &failure {
-        tracing::error!(cause, "The metadata quorum has failed on this node");
+        tracing::error!(cause, "the metadata quorum has failed on this node");
     }
     stop.cancel();
+    node.store.stop_waiting_for_room();
     node.status.send_modify(|status| {
         *status =
             Status { role: Role::Outside, leader: None, active: false, failure, ..std::mem::take(status) };
     });
     if let Err(error) = node.raft.shutdown().await {
-        tracing::warn!(%error, "The metadata quorum did not stop cleanly");
+        tracing::warn!(%error, "the metadata quorum did not stop cleanly");
     }
     node.store.close().await;
+    if node.peers.superseded().is_cancelled()
+        && let Err(error) = node.store.set_aside().await
+    {
+        tracing::error!(%error, "cannot set the quorum's file aside");
+    }
 }
 
 async fn keep_pace(node: &Node) -> Result<Infallible, Fatal<Types>> {
@@ -48,7 +64,8 @@ async fn keep_pace(node: &Node) -> Result<Infallible, Fatal<Types>> {
         let metrics = changes.borrow_watched().clone();
         metrics.running_state.clone()?;
         let now = node.host.clock.now();
-        let (duty, wake_at) = node.pacer.lock().poll(metrics.current_term, part(&metrics, now), now);
+        let part = if node.is_removed(&metrics) { Part::Bystander } else { part(&metrics, now) };
+        let (duty, wake_at) = node.pacer.lock().poll(metrics.current_term, part, now);
         report::publish(node, &metrics, now);
         if let Some(duty) = duty {
             perform(node, duty, &metrics).await?;
@@ -95,7 +112,7 @@ async fn perform(node: &Node, duty: Duty, metrics: &Metrics) -> Result<(), Fatal
         // others elect in that term outranks it.
         Duty::StepDown => {
             let next = metrics.current_term + 1;
-            tracing::warn!(term = metrics.current_term, "Stepping down as the metadata quorum's leader");
+            tracing::warn!(term = metrics.current_term, "stepping down as the metadata quorum's leader");
             let vote = Vote::new(next, MemberId::NOBODY);
             let request = VoteRequest { vote, last_log_id: Some(log_id(next, 0)), leadership_transfer: true };
             node.raft

@@ -1,7 +1,10 @@
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use klamm_host::Host;
+use klamm_protocol::NodeId;
+use klamm_rpc::Address;
 use openraft::async_runtime::WatchReceiver;
 use openraft::{Config, SnapshotPolicy};
 use parking_lot::Mutex;
@@ -26,6 +29,8 @@ pub struct Node {
     pub pacer: Mutex<Pacer>,
     /// Tells the driver that the pacer has news.
     pub news: Notify,
+    /// Held for a whole change of the members.
+    pub changing_members: tokio::sync::Mutex<()>,
 }
 
 impl Node {
@@ -64,11 +69,29 @@ impl Node {
             growth,
             pacer,
             news: Notify::new(),
+            changing_members: Default::default(),
         })
     }
 
     pub fn metrics(&self) -> Metrics {
         self.raft.metrics().borrow_watched().clone()
+    }
+
+    pub fn known_voters(&self) -> BTreeMap<NodeId, Address> {
+        let mut voters: BTreeMap<_, _> =
+            self.status.borrow().voters.iter().map(|voter| (voter.node_id, voter.address.clone())).collect();
+        voters.extend(self.peers.newest_roster().into_iter().flat_map(|roster| roster.voters));
+        voters
+    }
+
+    /// Whether the others have committed voters without this node, which its own log may never show.
+    pub fn is_removed(&self, metrics: &Metrics) -> bool {
+        let own = metrics.membership_config.log_id().map(|id| id.index);
+        let is_learner = metrics.membership_config.membership().learner_ids().any(|id| id == metrics.id);
+        self.peers.newest_roster().is_some_and(|roster| {
+            let is_left_out = !roster.voters.is_empty() && !roster.voters.contains_key(&metrics.id.node);
+            is_left_out && !is_learner && !metrics.state.is_leader() && Some(roster.index) >= own
+        })
     }
 
     pub fn tell_pacer(&self, tell: impl FnOnce(&mut Pacer)) {

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::error::Error;
 use std::io;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use klamm_host::Host;
 use klamm_host::net::Network;
+use klamm_host::{Clock, Host};
 use klamm_protocol::{ClusterId, NodeId};
 use klamm_rpc::raft::append_response::Outcome;
 use klamm_rpc::raft::raft_client::RaftClient;
@@ -21,11 +21,13 @@ use openraft::raft::{
 };
 use openraft::{RaftNetworkFactory, RaftNetworkV2};
 use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
 use tonic::transport::Channel;
 use tonic::{Code, Response, Status};
 
 use crate::QuorumConfig;
 use crate::pacer::HEARTBEAT_INTERVAL;
+use crate::roster::{Knowledge, Lineage, Roster};
 use crate::store::Store;
 use crate::types::{MemberId, Snapshot, Types, Vote};
 use crate::wire::{self, Malformed, Wire};
@@ -35,19 +37,29 @@ const PROBE_TIMEOUT: Duration = Duration::from_secs(3);
 /// For a peer that lives but is stuck. The channel notices a dead one sooner.
 const CALL_TIMEOUT: Duration = Duration::from_secs(60);
 
+/// Nodes that start or stop together need no word about each other.
+const QUIET_TROUBLE: Duration = Duration::from_secs(1);
+/// Anyone may name an address to be tried.
+const MAX_CHANNELS: usize = 64;
+
 /// A node's answer to who it is.
 #[derive(Clone, Debug)]
 pub struct Identity {
     pub member: MemberId,
-    pub cluster_id: Option<ClusterId>,
+    /// `None` if it is blank.
+    pub lineage: Option<Lineage>,
     pub configured_cluster_id: Option<ClusterId>,
     pub configured_voters: Vec<NodeId>,
 }
 
 impl Identity {
+    pub fn cluster_id(&self) -> Option<ClusterId> {
+        self.lineage.map(|lineage| lineage.cluster_id).or(self.configured_cluster_id)
+    }
+
     /// Fails if the node is in, or is configured for, another cluster than `ours`.
     pub fn check_cluster(&self, ours: Option<ClusterId>) -> Result<(), String> {
-        match ours.zip(self.cluster_id.or(self.configured_cluster_id)) {
+        match ours.zip(self.cluster_id()) {
             Some((ours, theirs)) if ours != theirs => Err(format!("has cluster id {theirs}, not {ours}")),
             _ => Ok(()),
         }
@@ -64,8 +76,11 @@ struct Shared {
     voters: Mutex<BTreeMap<NodeId, Address>>,
     voter_count: usize,
     channels: Mutex<BTreeMap<Address, Channel>>,
-    /// The failure that was last logged for each member that is failing.
-    troubles: Mutex<BTreeMap<MemberId, Code>>,
+    /// Since when each member has been failing, and the failure that was last logged.
+    troubles: Mutex<BTreeMap<MemberId, (Instant, Option<Code>)>>,
+    clock: Arc<dyn Clock>,
+    knowledge: Mutex<Knowledge>,
+    superseded: CancellationToken,
 }
 
 impl Peers {
@@ -77,6 +92,9 @@ impl Peers {
             voter_count: config.voters.len() + config.unnamed_voters.len(),
             channels: Mutex::default(),
             troubles: Mutex::default(),
+            clock: Arc::clone(&host.clock),
+            knowledge: Mutex::default(),
+            superseded: CancellationToken::new(),
         }))
     }
 
@@ -99,17 +117,63 @@ impl Peers {
     }
 
     pub async fn probe(&self, address: &Address) -> Result<Identity, Status> {
-        let answer = within(PROBE_TIMEOUT, self.client(address).probe(proto::ProbeRequest {})).await?;
+        let request = proto::ProbeRequest { roster: self.own_roster() };
+        let answer = within(PROBE_TIMEOUT, self.client(address).probe(request)).await?;
         Ok(Identity {
             member: wire::required(answer.member)?,
-            cluster_id: Wire::from_message(answer.cluster_id)?,
+            lineage: self.hear(answer.roster)?,
             configured_cluster_id: Wire::from_message(answer.configured_cluster_id)?,
             configured_voters: answer.configured_voters.into_iter().map(NodeId).collect(),
         })
     }
 
+    /// What to tell others. A blank node passes no rumours on.
+    pub fn own_roster(&self) -> Option<proto::Roster> {
+        let lineage = self.0.store.lineage()?;
+        Some(
+            self.newest_roster()
+                .unwrap_or(Roster { lineage, index: 0, voters: BTreeMap::new() })
+                .to_message(),
+        )
+    }
+
+    /// Takes in another node's roster, and gives that node's lineage.
+    pub fn hear(&self, roster: Option<proto::Roster>) -> Result<Option<Lineage>, Malformed> {
+        let Some(roster) = wire::optional::<Roster>(roster)? else { return Ok(None) };
+        let lineage = roster.lineage;
+        self.called_by(lineage.cluster_id);
+        self.learn(roster);
+        Ok(Some(lineage))
+    }
+
+    pub fn learn(&self, roster: Roster) {
+        if !self.0.knowledge.lock().learn(self.0.store.lineage(), roster) {
+            self.0.superseded.cancel();
+        }
+    }
+
+    pub fn newest_roster(&self) -> Option<Roster> {
+        self.0.knowledge.lock().newest(self.0.store.lineage()).cloned()
+    }
+
+    /// Cancelled on hearing that the quorum was rebuilt without this node.
+    pub fn superseded(&self) -> &CancellationToken {
+        &self.0.superseded
+    }
+
+    pub fn called_by(&self, cluster_id: ClusterId) {
+        self.0.knowledge.lock().called_by(cluster_id, self.0.clock.now());
+    }
+
+    pub fn living_cluster(&self) -> Option<ClusterId> {
+        self.0.knowledge.lock().living_cluster(self.0.clock.now())
+    }
+
     fn client(&self, address: &Address) -> RaftClient<Channel> {
         let mut channels = self.0.channels.lock();
+        if channels.len() > MAX_CHANNELS {
+            channels.clear();
+        }
         let open = || klamm_rpc::channel(&self.0.network, address);
         RaftClient::new(channels.entry(address.clone()).or_insert_with(open).clone())
     }
@@ -163,23 +227,28 @@ impl Peer {
 
     fn envelope(&self) -> Option<proto::Envelope> {
         let cluster_id = self.peers.0.store.cluster_id().to_message();
-        Some(proto::Envelope { cluster_id, to: Some(self.member.to_message()) })
+        let generation = self.peers.0.store.lineage().map_or(0, |lineage| lineage.generation.0);
+        Some(proto::Envelope { cluster_id, generation, to: Some(self.member.to_message()) })
     }
 
-    /// Logs a failure when it begins, not at each retry.
+    /// Logs a failure once it has lasted a moment, not at each retry.
     fn noted<T>(&self, result: Result<T, Status>) -> Result<T, Unreachable<Types>> {
         let node = self.member.node;
         let mut troubles = self.peers.0.troubles.lock();
         match &result {
-            Ok(_) if troubles.remove(&self.member).is_some() => {
-                tracing::info!(%node, "A member of the metadata quorum answers again");
+            Ok(_) if troubles.remove(&self.member).is_some_and(|(_, logged)| logged.is_some()) => {
+                tracing::info!(%node, "a member of the metadata quorum answers again");
             }
             // The peer is well, and has declined.
             Err(status) if status.code() == Code::Aborted => {}
-            Err(status) if troubles.insert(self.member, status.code()) != Some(status.code()) => {
-                tracing::warn!(%node, cause = status.message(), "Cannot reach a member of the metadata quorum");
+            Err(status) => {
+                let now = self.peers.0.clock.now();
+                let (since, logged) = troubles.entry(self.member).or_insert((now, None));
+                if now >= *since + QUIET_TROUBLE && logged.replace(status.code()) != Some(status.code()) {
+                    tracing::warn!(%node, cause = status.message(), "cannot reach a member of the metadata quorum");
+                }
             }
-            _ => {}
+            Ok(_) => {}
         }
         result.map_err(|status| Unreachable::from_string(status.message()))
     }

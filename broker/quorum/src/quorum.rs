@@ -1,12 +1,11 @@
-use std::pin::Pin;
+use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::task::{Context, Poll};
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures::future::BoxFuture;
 use klamm_host::Host;
-use klamm_protocol::{MetadataOffset, NodeId};
+use klamm_protocol::{ClusterId, DiskId, MetadataOffset, NodeId};
+use klamm_rpc::Address;
 use openraft::async_runtime::WatchReceiver;
 use openraft::raft::ClientWriteResult;
 use openraft::{Instant as _, ReadPolicy, TokioInstant};
@@ -16,7 +15,11 @@ use tracing::Instrument;
 
 use crate::node::Node;
 use crate::types::{Callback, Data, MemberId, Metrics, Types, offset};
-use crate::{QuorumConfig, QuorumError, QuorumService, StateMachine, Status, Term, driver, report, service};
+use crate::voters::{self, Removal};
+use crate::{
+    Newcomer, QuorumConfig, QuorumError, QuorumService, StateMachine, Status, Term, VoterError, driver,
+    report, service,
+};
 
 /// Leaves room in a message for the smaller entries that travel with it.
 pub const MAX_ENTRY_BYTES: usize = klamm_rpc::MAX_MESSAGE_BYTES / 2;
@@ -35,18 +38,6 @@ struct Handle {
     stop: CancellationToken,
     stopped: CancellationToken,
     _stop_when_dropped: DropGuard,
-}
-
-/// An entry on its way. It resolves once the entry is committed and applied on this node; dropping it
-/// does not withdraw the entry.
-pub struct Proposal(BoxFuture<'static, Result<MetadataOffset, QuorumError>>);
-
-impl Future for Proposal {
-    type Output = Result<MetadataOffset, QuorumError>;
-
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        self.0.as_mut().poll(cx)
-    }
 }
 
 impl Quorum {
@@ -80,21 +71,17 @@ impl Quorum {
         self.0.node.status.subscribe()
     }
 
-    /// Submits an entry and waits for it to be committed and applied.
-    pub async fn propose(&self, term: Term, entry: Bytes) -> Result<MetadataOffset, QuorumError> {
-        self.submit(term, entry).await?.await
-    }
-
-    /// Puts an entry into the log, if this node is still active in the `term` in which it was decided.
+    /// Puts an entry into the log, if this node is still active in the `term` in which it was decided, and
+    /// waits for it to be committed and applied.
     ///
     /// Entries keep the order of these calls, and none is committed unless all the earlier ones of its
     /// term are, so one may build on another. [`QuorumError::NotLeader`] means that the term is over.
-    pub async fn submit(&self, term: Term, entry: Bytes) -> Result<Proposal, QuorumError> {
+    pub async fn propose(&self, term: Term, entry: Bytes) -> Result<MetadataOffset, QuorumError> {
         if entry.len() > MAX_ENTRY_BYTES {
             return Err(QuorumError::TooLarge(entry.len()));
         }
         let node = &self.0.node;
-        let _turn = self.0.turn.lock().await;
+        let turn = self.0.turn.lock().await;
         // openraft refuses an entry while its lease has lapsed, and may take the next. This round trip
         // lets a refusal of the last entry end the term before this one is sent.
         self.while_active(term, node.raft.with_raft_state(|_| ()))
@@ -110,15 +97,12 @@ impl Quorum {
         }));
         let writing = node.raft.write(Data(entry)).with_leader(term.0).responder(callback);
         writing.await.map_err(|_| QuorumError::Stopped)?;
-
-        let (node, stop) = (Arc::clone(node), self.0.stop.clone());
-        Ok(Proposal(Box::pin(async move {
-            tokio::select! {
-                biased;
-                Ok(offset) = outcome => Ok(offset),
-                () = node.until(|status| status.active_term() != Some(term)) => Err(why_inactive(&stop)),
-            }
-        })))
+        drop(turn);
+        tokio::select! {
+            biased;
+            Ok(offset) = outcome => Ok(offset),
+            () = node.until(|status| status.active_term() != Some(term)) => Err(why_inactive(&self.0.stop)),
+        }
     }
 
     /// Succeeds if a majority still follows this node in `term` after the call began, and once the state
@@ -148,7 +132,7 @@ impl Quorum {
         let choosing = async { Some((self.0.turn.lock().await, choose_successor(node).await?)) };
         let chosen = tokio::time::timeout(HAND_OVER_WAIT, choosing).await;
         let (_turn, successor) = chosen.ok().flatten().ok_or(QuorumError::NoSuccessor)?;
-        tracing::info!(successor = %successor.node, "Handing over the lead of the metadata quorum");
+        tracing::info!(successor = %successor.node, "handing over the lead of the metadata quorum");
         let replaced = async {
             node.raft.trigger().transfer_leader(successor).await.map_err(|_| QuorumError::Stopped)?;
             node.until(|status| status.term.0 > term && status.leader.is_some()).await;
@@ -159,13 +143,39 @@ impl Quorum {
         outcome.unwrap_or(Err(QuorumError::NoSuccessor))
     }
 
-    /// Hints that a node is gone. If it is the leader, this node stands for election now. A wrong hint
-    /// does no harm unless a majority gets it at once.
-    pub fn suspect_leader(&self, suspect: NodeId) {
-        let status = self.status().borrow().clone();
-        if status.leader.is_some_and(|leader| leader.node_id == suspect) {
-            self.0.node.tell_pacer(|pacer| pacer.lost_leader(status.term.0));
+    /// Gives a node a vote, once it has copied the log, for which it has `patience`.
+    pub async fn add_voter(
+        &self,
+        term: Term,
+        newcomer: Newcomer,
+        patience: Duration,
+    ) -> Result<(), VoterError> {
+        self.while_active(term, voters::add(&self.0.node, newcomer, patience)).await?
+    }
+
+    /// Asked to remove itself, the leader hands over and gives [`QuorumError::NotLeader`].
+    pub async fn remove_voter(
+        &self,
+        term: Term,
+        id: NodeId,
+        disk_id: Option<DiskId>,
+    ) -> Result<(), VoterError> {
+        match self.while_active(term, voters::remove(&self.0.node, id, disk_id)).await?? {
+            Removal::Done => Ok(()),
+            Removal::OfTheLeader => {
+                Err(self.hand_over().await.err().unwrap_or(QuorumError::NotLeader).into())
+            }
         }
+    }
+
+    /// Whom to ask for the leader. A node that is no member knows only what it has been told.
+    pub fn known_voters(&self) -> BTreeMap<NodeId, Address> {
+        self.0.node.known_voters()
+    }
+
+    /// Notes that a living cluster expects a voter here, so that a blank node founds no other.
+    pub fn called_by(&self, cluster_id: ClusterId) {
+        self.0.node.peers.called_by(cluster_id);
     }
 
     /// Stops, and returns once the quorum's file is closed. It does not hand over first.

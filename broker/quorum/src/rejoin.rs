@@ -1,4 +1,4 @@
-//! Takes back a voter that has lost its data.
+//! Takes back a voter that has lost its data, and tidies up after a change of voters that was given up.
 //!
 //! It is a new member, which the leader finds at a silent voter's address. It copies the log as a
 //! learner, and then takes its old self's seat by joint consensus. Each step is read from the
@@ -28,7 +28,7 @@ enum Step {
 
 pub async fn run(node: &Node) -> Infallible {
     loop {
-        node.until(|status| status.active && status.voters.len() > 1).await;
+        node.until(|status| status.active && status.voters.len() + status.learners.len() > 1).await;
         tokio::time::sleep(CHECK_INTERVAL).await;
         let metrics = node.metrics();
         if !metrics.state.is_leader() {
@@ -39,7 +39,9 @@ pub async fn run(node: &Node) -> Infallible {
             let matched = node.metrics().replication.and_then(|matched| *matched.get(&id)?);
             matched >= metrics.local_committed
         };
-        if let Some(step) = next_step(metrics.membership_config.membership(), &found, has_caught_up) {
+        if let Some(step) = next_step(metrics.membership_config.membership(), &found, has_caught_up)
+            && let Ok(_turn) = node.changing_members.try_lock()
+        {
             tokio::select! {
                 biased;
                 () = node.until(|status| status.term.0 != metrics.current_term) => {}
@@ -57,7 +59,8 @@ async fn find_at_silent_voters(node: &Node, metrics: &Metrics) -> BTreeMap<Membe
         let address = node.peers.address(voter, metrics.membership_config.get_node(&voter))?;
         let identity = node.peers.probe(&address).await.ok()?;
         identity.check_cluster(node.store.cluster_id()).ok()?;
-        (identity.member.node == voter.node).then_some((identity.member, address))
+        let is_of_this_history = identity.lineage.is_none_or(|theirs| Some(theirs) == node.store.lineage());
+        (identity.member.node == voter.node && is_of_this_history).then_some((identity.member, address))
     });
     join_all(probes).await.into_iter().flatten().collect()
 }
@@ -71,6 +74,10 @@ fn next_step(
         [voters] => voters,
         joint => return joint.last().cloned().map(Step::SetVoters),
     };
+    if let Some(stray) = membership.learner_ids().find(|id| voters.iter().all(|voter| voter.node != id.node))
+    {
+        return Some(Step::RemoveLearner(stray));
+    }
     found.iter().find_map(|(&newcomer, address)| {
         let is_other_life = |id: &MemberId| id.node == newcomer.node && *id != newcomer;
         if let Some(stale) = membership.learner_ids().find(is_other_life) {
@@ -90,19 +97,20 @@ fn next_step(
 async fn take(node: &Node, step: Step, metrics: &Metrics) {
     let change = match step {
         Step::AddLearner(id, address) => {
-            tracing::warn!(node = %id.node, disk = %id.disk, "A voter is back without its data, and is catching up");
+            tracing::warn!(node = %id.node, disk = %id.disk, "a voter is back without its data, and is catching up");
             ChangeMembers::AddNodes(BTreeMap::from([(id, address)]))
         }
         Step::RemoveLearner(id) => ChangeMembers::RemoveNodes(BTreeSet::from([id])),
         Step::SetVoters(voters) => {
-            tracing::info!("A voter that had lost its data has caught up, and gets its vote back");
+            let nodes: Vec<_> = voters.iter().map(|voter| voter.node.0).collect();
+            tracing::info!(?nodes, "completing a change of the voters");
             ChangeMembers::ReplaceAllVoters(voters)
         }
     };
     let unchanged =
         Precondition::LastMembershipLogId { last_membership_log_id: *metrics.membership_config.log_id() };
     if let Err(error) = node.raft.change_membership_if(change, false, [unchanged]).await {
-        tracing::warn!(%error, "Cannot change the metadata quorum's members yet");
+        tracing::warn!(%error, "cannot change the metadata quorum's members yet");
     }
 }
 
@@ -117,6 +125,7 @@ mod tests {
         let (before, after) = (BTreeSet::from([one, two, old]), BTreeSet::from([one, two, new]));
         let steady = Membership::new_with_defaults(vec![before.clone()], []);
         let learning = Membership::new_with_defaults(vec![before.clone()], [new]);
+        let stray = Membership::new_with_defaults(vec![before.clone()], [4.into()]);
         let joint = Membership::new_with_defaults(vec![before, after.clone()], []);
         for (case, membership, found, has_caught_up, step) in [
             ("it is only down", &steady, None, true, None),
@@ -127,6 +136,7 @@ mod tests {
             ("it has caught up and died", &learning, None, true, None),
             ("it is wiped again", &learning, Some(newer), true, Some(Step::RemoveLearner(new))),
             ("its old disk is back", &learning, Some(old), true, Some(Step::RemoveLearner(new))),
+            ("an addition was given up", &stray, None, true, Some(Step::RemoveLearner(4.into()))),
             ("the last leader died halfway", &joint, None, false, Some(Step::SetVoters(after.clone()))),
         ] {
             let found = found.into_iter().map(|id| (id, Address::default())).collect();

@@ -6,6 +6,7 @@ use klamm_protocol::Timestamp;
 use openraft::{Instant as _, ServerState, TokioInstant};
 
 use crate::node::Node;
+use crate::roster::Roster;
 use crate::types::{MemberId, Metrics, offset};
 use crate::{Leader, Member, Role, Status, Term};
 
@@ -13,6 +14,7 @@ use crate::{Leader, Member, Role, Status, Term};
 const LAST_HEARD_STEP: Duration = Duration::from_secs(1);
 
 pub fn publish(node: &Node, metrics: &Metrics, now: Instant) {
+    note_committed_voters(node, metrics);
     let status = status(node, metrics, now, &node.status.borrow());
     node.status.send_if_modified(|shown| {
         log_change(shown, &status);
@@ -20,6 +22,15 @@ pub fn publish(node: &Node, metrics: &Metrics, now: Instant) {
         *shown = status;
         is_changed
     });
+}
+
+fn note_committed_voters(node: &Node, metrics: &Metrics) {
+    let committed = &metrics.committed_membership_config;
+    if let Some((lineage, id)) = node.store.lineage().zip(*committed.log_id()) {
+        let voter = |id: MemberId| Some((id.node, node.peers.address(id, committed.get_node(&id))?));
+        let voters = committed.voter_ids().filter_map(voter).collect();
+        node.peers.learn(Roster { lineage, index: id.index, voters });
+    }
 }
 
 fn status(node: &Node, metrics: &Metrics, now: Instant, before: &Status) -> Status {
@@ -31,6 +42,7 @@ fn status(node: &Node, metrics: &Metrics, now: Instant, before: &Status) -> Stat
     };
     let role = match metrics.state {
         ServerState::Leader if !has_resigned => Role::Leader,
+        _ if node.is_removed(metrics) => Role::Outside,
         ServerState::Candidate => Role::Candidate,
         _ if membership.voter_ids().any(|id| id == metrics.id) => Role::Follower,
         _ if membership.get_node(&metrics.id).is_some() => Role::Learner,
@@ -61,6 +73,8 @@ fn status(node: &Node, metrics: &Metrics, now: Instant, before: &Status) -> Stat
         // A leader's first entry follows all that earlier leaders wrote.
         active: role == Role::Leader && metrics.last_applied.is_some_and(|last| last.leader_id.term == term),
         cluster_id: metrics.last_applied.and(node.store.cluster_id()),
+        has_vote: matches!(&metrics.committed_membership_config.membership().get_joint_config()[..], [voters] if voters.contains(&metrics.id)),
+        generation: node.store.lineage().map(|lineage| lineage.generation).unwrap_or_default(),
         voters: membership.voter_ids().map(member).collect(),
         learners: membership.learner_ids().map(member).collect(),
         committed: metrics.local_committed.as_ref().map(offset),
@@ -82,10 +96,10 @@ fn log_change(before: &Status, after: &Status) {
     let term = after.term.0;
     match (&before.leader, &after.leader) {
         (old, Some(new)) if old.as_ref() != Some(new) || before.term != after.term => {
-            tracing::info!(leader = %new.node_id, term, "The metadata quorum has a leader");
+            tracing::info!(leader = %new.node_id, term, "the metadata quorum has a leader");
         }
         (Some(old), None) => {
-            tracing::info!(leader = %old.node_id, term, "The metadata quorum's leader is gone")
+            tracing::info!(leader = %old.node_id, term, "the metadata quorum's leader is gone")
         }
         _ => {}
     }

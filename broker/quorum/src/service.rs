@@ -6,7 +6,6 @@ use std::time::Duration;
 use bytes::{Bytes, BytesMut};
 use futures::StreamExt;
 use futures::stream::BoxStream;
-use klamm_protocol::ClusterId;
 use klamm_rpc::raft as proto;
 use klamm_rpc::raft::append_response::{Accepted, Conflict, Outcome};
 use klamm_rpc::raft::raft_server::{Raft, RaftServer};
@@ -16,6 +15,7 @@ use tonic::{Request, Response, Status};
 
 use crate::Role;
 use crate::node::Node;
+use crate::roster::Lineage;
 use crate::types::{MemberId, Types, Vote};
 use crate::wire::{self, Malformed, Wire};
 
@@ -42,23 +42,27 @@ pub fn new(node: Arc<Node>) -> QuorumService {
 }
 
 impl Handler {
-    /// Checks that a request is meant for this member, and gives the sender's cluster.
-    fn admit(&self, envelope: Option<&proto::Envelope>) -> Result<ClusterId, Status> {
+    /// Checks that a request is meant for this member, and gives the sender's lineage.
+    fn admit(&self, envelope: Option<&proto::Envelope>) -> Result<Lineage, Status> {
         let envelope = envelope.cloned().ok_or(Malformed("envelope"))?;
-        let theirs =
-            Option::<ClusterId>::from_message(envelope.cluster_id)?.ok_or(Malformed("cluster id"))?;
+        let lineage = wire::lineage(envelope.cluster_id, envelope.generation)?;
+        let theirs = lineage.cluster_id;
+        self.node.peers.called_by(theirs);
         let (to, me) = (wire::required::<MemberId>(envelope.to)?, self.node.store.member());
         let refusal = match self.node.store.cluster_id().or(self.node.config.cluster_id) {
             Some(ours) if ours != theirs => format!("it belongs to cluster {ours}, not {theirs}"),
             _ if to.node != me.node => format!("node {} answers at its address", me.node),
             _ if to != me => "it has lost the data that it had as a member".to_owned(),
-            _ => return Ok(theirs),
+            _ if self.node.store.lineage().is_some_and(|ours| ours != lineage) => {
+                "the quorum was rebuilt, and only one of us is part of that".to_owned()
+            }
+            _ => return Ok(lineage),
         };
         Err(Status::failed_precondition(refusal))
     }
 
-    fn join(&self, cluster_id: ClusterId) -> Result<(), Status> {
-        let has_joined = self.node.store.join(cluster_id);
+    fn join(&self, lineage: Lineage) -> Result<(), Status> {
+        let has_joined = self.node.store.join(lineage);
         has_joined
             .then_some(())
             .ok_or_else(|| Status::failed_precondition("it has just joined another cluster"))
@@ -129,11 +133,15 @@ impl Handler {
 impl Raft for Handler {
     type WatchLeaderStream = BoxStream<'static, Result<proto::WatchLeaderResponse, Status>>;
 
-    async fn probe(&self, _: Request<proto::ProbeRequest>) -> Result<Response<proto::ProbeResponse>, Status> {
+    async fn probe(
+        &self,
+        request: Request<proto::ProbeRequest>,
+    ) -> Result<Response<proto::ProbeResponse>, Status> {
         let Node { config, store, peers, .. } = &*self.node;
+        peers.hear(request.into_inner().roster)?;
         Ok(Response::new(proto::ProbeResponse {
             member: Some(store.member().to_message()),
-            cluster_id: store.cluster_id().to_message(),
+            roster: peers.own_roster(),
             configured_voters: peers.voters().unwrap_or_default().keys().map(|id| id.0).collect(),
             configured_cluster_id: config.cluster_id.to_message(),
         }))
@@ -144,7 +152,7 @@ impl Raft for Handler {
         request: Request<proto::AppendRequest>,
     ) -> Result<Response<proto::AppendResponse>, Status> {
         let message = request.into_inner();
-        let cluster_id = self.admit(message.envelope.as_ref())?;
+        let lineage = self.admit(message.envelope.as_ref())?;
         let is_heartbeat = message.heartbeat && message.entries.is_empty();
         let request = AppendEntriesRequest::<Types>::from_message(message)?;
         // A node stays blank until it is given the start of the log. Were it tied to a cluster whose
@@ -160,7 +168,7 @@ impl Raft for Handler {
             }
         }
         self.hear_leader(request.vote)?;
-        self.join(cluster_id)?;
+        self.join(lineage)?;
         let outcome = if is_heartbeat {
             self.answer_heartbeat(request).await?
         } else {
@@ -206,7 +214,7 @@ impl Raft for Handler {
         request: Request<proto::SnapshotRequest>,
     ) -> Result<Response<proto::SnapshotResponse>, Status> {
         let message = request.into_inner();
-        let cluster_id = self.admit(message.envelope.as_ref())?;
+        let lineage = self.admit(message.envelope.as_ref())?;
         let vote: Vote = wire::required(message.vote)?;
         let is_sound = |head: &proto::SnapshotHead| {
             head.membership.is_some() && head.last.is_some_and(|last| last.term <= vote.leader_id.term)
@@ -222,7 +230,7 @@ impl Raft for Handler {
             return Ok(Response::new(proto::SnapshotResponse { vote: None }));
         };
         let snapshot = wire::snapshot(head, content)?;
-        self.join(cluster_id)?;
+        self.join(lineage)?;
         let answer = self.node.raft.install_full_snapshot(vote, snapshot).await.map_err(stopped)?;
         Ok(Response::new(proto::SnapshotResponse { vote: Some(answer.vote.to_message()) }))
     }

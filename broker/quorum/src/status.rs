@@ -13,9 +13,13 @@ impl fmt::Display for Term {
     }
 }
 
+/// Rises each time that the quorum is rebuilt from a survivor.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Generation(pub u64);
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Role {
-    /// Not a member: the cluster has yet to form, or has not taken this node in.
+    /// Not a member: the cluster has yet to form, has not taken this node in, or has removed it.
     #[default]
     Outside,
     /// Copies the log, but does not vote.
@@ -53,6 +57,9 @@ pub struct Status {
     pub active: bool,
     /// Known once this node has applied an entry, and so can never belong to another cluster.
     pub cluster_id: Option<ClusterId>,
+    /// This node's present disk has a vote, and no change of the voters is half made.
+    pub has_vote: bool,
+    pub generation: Generation,
     pub voters: Vec<Member>,
     pub learners: Vec<Member>,
     pub committed: Option<MetadataOffset>,

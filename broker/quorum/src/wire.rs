@@ -12,12 +12,16 @@ use openraft::EntryPayload;
 use openraft::raft::AppendEntriesRequest;
 use proto::entry::Payload;
 
+use crate::Generation;
+use crate::roster::{Lineage, Roster};
 use crate::types::{
     Data, Entry, LogId, MemberId, Membership, Snapshot, SnapshotMeta, StoredMembership, Types, Vote, log_id,
 };
 
 /// Leaves terms and indexes room to grow, and to be shown as Kafka's signed numbers.
 const MAX_COUNTER: u64 = 1 << 62;
+/// Each voter on a roster gets called.
+const MAX_ROSTER: usize = 1000;
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("malformed {0}")]
@@ -150,6 +154,41 @@ impl Wire for Membership {
         }
         Membership::new(voter_sets, members).map_err(|_| Malformed(Self::NAME))
     }
+}
+
+impl Wire for Roster {
+    type Message = proto::Roster;
+    const NAME: &'static str = "roster";
+
+    fn to_message(&self) -> proto::Roster {
+        let voter = |(id, address): (&NodeId, &Address)| proto::RosterVoter {
+            node_id: id.0,
+            host: address.host.clone(),
+            port: address.port.into(),
+        };
+        proto::Roster {
+            cluster_id: Some(self.lineage.cluster_id).to_message(),
+            generation: self.lineage.generation.0,
+            index: self.index,
+            voters: self.voters.iter().map(voter).collect(),
+        }
+    }
+
+    fn from_message(message: proto::Roster) -> Result<Self, Malformed> {
+        let voter = |voter: proto::RosterVoter| {
+            let port = voter.port.try_into().map_err(|_| Malformed("port"))?;
+            Ok((NodeId(voter.node_id), Address::new(voter.host, port)))
+        };
+        let is_small = message.voters.len() <= MAX_ROSTER;
+        let voters = message.voters.into_iter().map(voter).collect::<Result<_, Malformed>>()?;
+        let lineage = lineage(message.cluster_id, message.generation)?;
+        check(Roster { lineage, index: message.index, voters }, is_small)
+    }
+}
+
+pub fn lineage(cluster_id: Bytes, generation: u64) -> Result<Lineage, Malformed> {
+    let cluster_id = Option::<ClusterId>::from_message(cluster_id)?.ok_or(Malformed("cluster id"))?;
+    Ok(Lineage { cluster_id, generation: Generation(generation) })
 }
 
 impl Wire for Entry {

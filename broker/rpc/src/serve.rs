@@ -66,12 +66,12 @@ impl Acceptor {
                         return Connection { stream, peer, cut, _room: room };
                     }
                     Err(_) => {
-                        tracing::warn!(%peer, "Refused a controller connection: {MAX_CONNECTIONS} are open")
+                        tracing::warn!(%peer, "refused a controller connection: {MAX_CONNECTIONS} are open")
                     }
                 },
                 // Such as running out of file descriptors, which passes.
                 Err(error) => {
-                    tracing::warn!(%error, "Cannot accept a controller connection");
+                    tracing::warn!(%error, "cannot accept a controller connection");
                     tokio::time::sleep(ACCEPT_RETRY).await;
                 }
             }

@@ -51,6 +51,8 @@ pub enum FolderFault {
         "holds cluster metadata but no {IDENTITY}; restore that file, or empty the folder to rejoin as a new disk"
     )]
     Nameless,
+    #[error("holds no node's data")]
+    Blank,
 }
 
 impl DataFolder {
@@ -79,6 +81,14 @@ impl DataFolder {
             _ = folder.path.parent().map(|parent| folder.disk.sync_folder(parent));
         }
         Ok(folder)
+    }
+
+    /// As [`DataFolder::open`], but leaves a blank folder alone.
+    pub fn open_used(host: &Host, path: PathBuf, node: NodeId) -> Result<DataFolder, NodeError> {
+        match host.disk.read(&path.join(IDENTITY), MAX_FILE_BYTES).map_err(NodeError::at(&path))? {
+            Some(_) => DataFolder::open(host, path, node),
+            None => Err(NodeError::Folder { path, fault: FolderFault::Blank }),
+        }
     }
 
     /// As it was when the folder was opened.

@@ -13,9 +13,12 @@ mod metrics;
 mod network;
 mod node;
 mod partition;
+mod rebuild;
 mod replicas;
 mod shards;
 
 pub use data_folder::FolderFault;
 pub use error::NodeError;
+pub use klamm_controller::Rebuild;
 pub use node::{Node, Readiness};
+pub use rebuild::with_survivor;

@@ -17,6 +17,7 @@ pub struct ClusterBuilder {
     nodes: Vec<(NodeId, Roles)>,
     settings: BTreeMap<String, String>,
     racks: Vec<String>,
+    listed_voters: usize,
     address_space_kib: Option<u64>,
 }
 
@@ -37,13 +38,20 @@ impl ClusterBuilder {
     fn new(nodes: Vec<(NodeId, Roles)>) -> Self {
         let brokers = nodes.iter().filter(|(_, roles)| roles.broker()).count();
         let program = Program::under_test();
-        Self { program, nodes, settings: BTreeMap::new(), racks: Vec::new(), address_space_kib: None }
-            .set("offsets.topic.replication.factor", brokers.min(3))
-            .set("offsets.topic.num.partitions", 3)
-            .set("group.initial.rebalance.delay.ms", 0)
-            .set("group.min.session.timeout.ms", 100)
-            // Leaders move only when a test moves them.
-            .set("auto.leader.rebalance.enable", false)
+        Self {
+            program,
+            nodes,
+            settings: BTreeMap::new(),
+            racks: Vec::new(),
+            listed_voters: usize::MAX,
+            address_space_kib: None,
+        }
+        .set("offsets.topic.replication.factor", brokers.min(3))
+        .set("offsets.topic.num.partitions", 3)
+        .set("group.initial.rebalance.delay.ms", 0)
+        .set("group.min.session.timeout.ms", 100)
+        // Leaders move only when a test moves them.
+        .set("auto.leader.rebalance.enable", false)
     }
 
     pub fn program(mut self, program: Program) -> Self {
@@ -54,6 +62,12 @@ impl ClusterBuilder {
     /// Adds a line to every node's properties.
     pub fn set(mut self, key: &str, value: impl ToString) -> Self {
         self.settings.insert(key.to_owned(), value.to_string());
+        self
+    }
+
+    /// Only the first controllers form the quorum, and only they are in each node's settings.
+    pub fn listing_voters(mut self, count: usize) -> Self {
+        self.listed_voters = count;
         self
     }
 
@@ -83,7 +97,7 @@ impl ClusterBuilder {
         let new_node =
             |&(id, roles)| Node::new(id, roles, self.program, self.address_space_kib, folder.path());
         let nodes: Vec<Node> = self.nodes.iter().map(new_node).collect();
-        let voters = nodes.iter().filter(|node| node.roles.controller());
+        let voters = nodes.iter().filter(|node| node.roles.controller()).take(self.listed_voters);
         let voters: Vec<_> =
             voters.map(|node| format!("{}@{}", node.id, node.controller.address())).collect();
         for node in &nodes {

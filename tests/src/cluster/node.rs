@@ -127,6 +127,10 @@ impl Node {
         self.client.address()
     }
 
+    pub fn controller_address(&self) -> SocketAddr {
+        self.controller.address()
+    }
+
     pub fn try_connect(&self) -> Result<Connection> {
         Connection::open(self.address()).with_context(|| format!("connecting to node {}", self.id))
     }

@@ -8,18 +8,26 @@ mod load;
 
 mod admin;
 mod bad_frames;
+mod compaction;
+mod damage;
 mod failover;
 mod fetch;
 mod fetch_sessions;
+mod full_disk;
 mod groups;
 mod idempotence;
+mod leadership;
 mod lifecycle;
+mod moves;
 mod offsets;
 mod placement;
 mod produce;
+mod racks;
 mod replication;
+mod retention;
 mod segments;
 mod versions;
+mod voters;
 
 use klamm_protocol::NodeId;
 

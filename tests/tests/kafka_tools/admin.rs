@@ -59,13 +59,39 @@ fn kafka_configs_and_kafka_cluster_describe() {
 
 #[test]
 #[ignore = "needs Java"]
+fn kafka_configs_alters_a_topic_a_broker_and_the_cluster_default() {
+    let cluster = Cluster::of(1).start();
+    cluster.create(topic("tuned", 1, 1));
+    for (entity, setting) in [
+        ("brokers --entity-default", "message.max.bytes=3000"),
+        ("brokers --entity-name 0", "message.max.bytes=2000"),
+        ("topics --entity-name tuned", "max.message.bytes=1000"),
+    ] {
+        let altered =
+            run(&cluster, &format!("configs --alter --entity-type {entity} --add-config {setting}"));
+        assert!(altered.starts_with("Completed updating"), "{altered}");
+        let described = run(&cluster, &format!("configs --describe --entity-type {entity}"));
+        assert!(described.contains(&format!(" {setting} sensitive=false")), "{described}");
+    }
+}
+
+#[test]
+#[ignore = "needs Java"]
 fn kafka_get_offsets_finds_ends_and_times() {
     let cluster = Cluster::of(1).start();
     let partitions = cluster.create(topic("timed", 2, 1).with("retention.ms", -1));
     cluster.append(&partitions[0], Batch::of(&["a", "b", "c"]).at(&[1000, 3000, 2000]).bytes()).unwrap();
     cluster.append(&partitions[1], Batch::of(&["d"]).at(&[5000]).bytes()).unwrap();
 
-    for (time, expected) in [("latest", "timed:0:3\ntimed:1:1\n"), ("1500", "timed:0:1\ntimed:1:0\n")] {
+    for (time, expected) in [
+        ("latest", "timed:0:3\ntimed:1:1\n"),
+        ("earliest", "timed:0:0\ntimed:1:0\n"),
+        ("earliest-local", "timed:0:0\ntimed:1:0\n"),
+        ("max-timestamp", "timed:0:1\ntimed:1:0\n"),
+        ("latest-tiered", ""),
+        ("earliest-pending-upload", ""),
+        ("1500", "timed:0:1\ntimed:1:0\n"),
+    ] {
         assert_eq!(run(&cluster, &format!("get-offsets --topic timed --time {time}")), expected);
     }
 }

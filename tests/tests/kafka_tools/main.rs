@@ -11,6 +11,8 @@
 mod tool;
 
 mod admin;
+mod cleaning;
 mod dump_log;
 mod records;
 mod same_file;
+mod upkeep;

@@ -6,6 +6,7 @@ mod ports;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use klamm_host::Host;
@@ -73,7 +74,8 @@ fn settings(place: usize, cluster: &[Ports], data: &Path) -> Result<NodeSettings
         // The nodes stop together, so nobody is left to hand over to.
         ("controlled.shutdown.enable", "false".to_owned()),
     ])?;
-    Ok(NodeSettings { log_dir, ..settings })
+    // No other node can be out there.
+    Ok(NodeSettings { log_dir, founding_wait: Duration::ZERO, ..settings })
 }
 
 fn announce(cluster: &[Ports], data: &Path) {

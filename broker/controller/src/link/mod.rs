@@ -2,11 +2,13 @@
 
 mod calls;
 mod inbox;
+mod memory;
 mod search;
 mod session;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -32,7 +34,9 @@ pub struct LinkConfig {
     registration: Registration,
     cluster_id: Option<ClusterId>,
     clean_epoch: Option<BrokerEpoch>,
+    /// Whom to ask first: the listed voters, and this node's own controller.
     voters: Vec<Voter>,
+    memory_file: PathBuf,
     heartbeat_interval: Duration,
     session_timeout: Duration,
 }
@@ -57,12 +61,15 @@ impl LinkConfig {
             min_insync_replicas: i32::try_from(min_insync_replicas).unwrap_or(i32::MAX),
             ..Registration::default()
         };
+        let own = settings.listeners.controller.iter().filter(|own| own.advertised.port != 0);
+        let own = own.map(|own| Voter { id: Some(settings.node_id), address: own.advertised.clone() });
         LinkConfig {
             metadata_versions: METADATA_VERSIONS,
             registration,
             cluster_id,
             clean_epoch,
-            voters: settings.voters.clone(),
+            voters: settings.voters.iter().cloned().chain(own).collect(),
+            memory_file: settings.log_dir.join(memory::FILE),
             heartbeat_interval: settings.cluster.heartbeat_interval,
             session_timeout: settings.cluster.session_timeout,
         }
@@ -77,6 +84,7 @@ struct Shared {
     config: LinkConfig,
     host: Host,
     inbox: Inbox,
+    memory: watch::Sender<memory::Memory>,
     outbox: Mutex<Outbox>,
     outbox_changed: Notify,
     connection: watch::Sender<Option<Connection>>,
@@ -117,6 +125,7 @@ impl Link {
             config,
             host,
             inbox: Inbox::default(),
+            memory: watch::Sender::default(),
             outbox: Mutex::new(outbox),
             outbox_changed: Notify::new(),
             connection: watch::Sender::new(None),
@@ -125,7 +134,7 @@ impl Link {
         });
         let link = Link(Arc::clone(&shared));
         tokio::spawn(async move {
-            let error = shared.stopped.run_until_cancelled(session::keep_open(&shared)).await;
+            let error = shared.stopped.run_until_cancelled(shared.run()).await;
             shared.inbox.close(error.unwrap_or(LinkError::Stopped));
             shared.connection.send_replace(None);
             shared.stopped.cancel();
@@ -173,12 +182,28 @@ impl Link {
         self.0.connection.borrow().as_ref().map(|connection| connection.controller)
     }
 
+    /// Whether the active controller last counted this node among the quorum's members.
+    pub fn is_listed_as_voter(&self) -> bool {
+        self.0.memory.borrow().voters.iter().any(|voter| voter.id == Some(self.0.config.registration.id))
+    }
+
     pub fn is_connected(&self) -> bool {
         self.controller().is_some()
     }
 }
 
 impl Shared {
+    async fn run(&self) -> LinkError {
+        if let Err(error) = memory::load(self).await {
+            return error;
+        }
+        tokio::select! {
+            biased;
+            never = memory::keep_saved(self) => match never {},
+            error = session::keep_open(self) => error,
+        }
+    }
+
     fn post(&self, change: impl FnOnce(&mut Outbox)) {
         change(&mut self.outbox.lock());
         self.outbox_changed.notify_one();

@@ -6,24 +6,27 @@ use std::time::Duration;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use klamm_protocol::{ClusterId, NodeId};
+use klamm_quorum::Generation;
 use klamm_rpc::Address;
-use klamm_rpc::controller::AwaitActiveRequest;
 use klamm_rpc::controller::controller_client::ControllerClient;
+use klamm_rpc::controller::{AwaitActiveRequest, ListVotersRequest};
 use klamm_settings::Voter;
 use parking_lot::Mutex;
 use tokio::time::sleep;
 use tonic::Status;
 use tonic::transport::Channel;
 
-use super::Shared;
+use super::{Shared, memory};
 use crate::convert;
 
 /// The answer to CreateTopics lists every setting of every topic.
 const MAX_ANSWER_BYTES: usize = 64 << 20;
 const WARN_EVERY: Duration = Duration::from_secs(10);
+const REFERRAL_INTERVAL: Duration = Duration::from_millis(200);
 
 pub(super) struct Found {
     pub id: NodeId,
+    pub generation: Generation,
     pub client: ControllerClient<Channel>,
 }
 
@@ -41,38 +44,71 @@ impl Backoff {
     }
 }
 
-/// Asks every voter at once, until one says that it is active.
+/// Asks every voter that is listed, remembered or named by another, until one says that it is active.
 ///
 /// With a `cluster`, another cluster's controller is passed over: its pod may have inherited an address.
 pub(super) async fn find(link: &Shared, cluster: Option<ClusterId>) -> Found {
     let problems = Mutex::new(BTreeMap::new());
-    let keep_asking = async |voter: &Voter| {
+    let keep_asking = async |voter: Voter| {
         let mut backoff = Backoff::new();
         loop {
-            match ask(link, voter, cluster).await {
+            match ask(link, &voter, cluster).await {
                 Ok(found) => return found,
                 Err(status) => problems.lock().insert(voter.address.to_string(), status.message().to_owned()),
             };
             backoff.pause().await;
         }
     };
-    let mut asking = FuturesUnordered::new();
-    for voter in &link.config.voters {
-        asking.push(keep_asking(voter));
-    }
+    let (mut asking, mut referrals, mut asked) =
+        (FuturesUnordered::new(), FuturesUnordered::new(), Vec::new());
+    let mut named: Vec<_> = link.config.voters.iter().chain(&link.memory.borrow().voters).cloned().collect();
+    let most = named.len() + memory::MAX_VOTERS;
+    let mut warnings = tokio::time::interval(WARN_EVERY);
+    warnings.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+    warnings.reset();
     loop {
-        tokio::select! {
+        for voter in named {
+            if !asked.contains(&voter) && asked.len() < most {
+                referrals.push(refer(connect(link, &voter), cluster, Duration::ZERO));
+                asking.push(keep_asking(voter.clone()));
+                asked.push(voter);
+            }
+        }
+        named = tokio::select! {
             biased;
             Some(found) = asking.next() => return found,
-            () = sleep(WARN_EVERY) => tracing::warn!(voters = ?problems.lock(), "waiting for an active controller"),
-        }
+            _ = warnings.tick() => {
+                tracing::warn!(voters = ?problems.lock(), "waiting for an active controller");
+                Vec::new()
+            }
+            Some((client, voters)) = referrals.next() => {
+                referrals.push(refer(client, cluster, REFERRAL_INTERVAL));
+                voters
+            }
+        };
     }
 }
 
+/// The voters that one node has heard of.
+async fn refer(
+    mut client: ControllerClient<Channel>,
+    cluster: Option<ClusterId>,
+    pause: Duration,
+) -> (ControllerClient<Channel>, Vec<Voter>) {
+    sleep(pause).await;
+    let answer =
+        client.list_voters(ListVotersRequest { cluster_id: convert::cluster_id_to_rpc(cluster) }).await;
+    (client, answer.map(|voters| memory::voters_from_rpc(voters.into_inner())).unwrap_or_default())
+}
+
+fn connect(link: &Shared, voter: &Voter) -> ControllerClient<Channel> {
+    let address = Address::new(&voter.address.host, voter.address.port);
+    ControllerClient::new(klamm_rpc::channel(&link.host.network, &address))
+        .max_decoding_message_size(MAX_ANSWER_BYTES)
+}
+
 async fn ask(link: &Shared, voter: &Voter, cluster: Option<ClusterId>) -> Result<Found, Status> {
-    let channel =
-        klamm_rpc::channel(&link.host.network, &Address::new(&voter.address.host, voter.address.port));
-    let mut client = ControllerClient::new(channel).max_decoding_message_size(MAX_ANSWER_BYTES);
+    let mut client = connect(link, voter);
     let active = client.await_active(AwaitActiveRequest {}).await?.into_inner();
     let (id, theirs) = (NodeId(active.node_id), convert::cluster_id_from_rpc(&active.cluster_id)?);
     if let Some(expected) = voter.id.filter(|expected| *expected != id) {
@@ -84,5 +120,9 @@ async fn ask(link: &Shared, voter: &Voter, cluster: Option<ClusterId>) -> Result
             theirs.unwrap_or_default()
         )));
     }
-    Ok(Found { id, client })
+    let generation = Generation(active.generation);
+    if generation < link.memory.borrow().generation {
+        return Err(Status::failed_precondition("the quorum was rebuilt without this node"));
+    }
+    Ok(Found { id, generation, client })
 }

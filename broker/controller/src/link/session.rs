@@ -15,6 +15,7 @@ use tokio_stream::wrappers::ReceiverStream;
 use tokio_util::sync::CancellationToken;
 use tonic::{Code, Status, Streaming};
 
+use super::memory::{self, Memory};
 use super::search::{self, Backoff, Found};
 use super::{Connection, Shared};
 use crate::{LinkError, convert};
@@ -54,15 +55,20 @@ struct Session {
 /// Opens one session after another, until something happens that another try cannot mend.
 pub(super) async fn keep_open(link: &Shared) -> LinkError {
     let (mut epoch, mut backoff) = (None, Backoff::new());
+    let mut generation = None;
     let mut duplicate_since: Option<Instant> = None;
     loop {
         // Before the first image, a wrong cluster is a mistake to stop at, which the registration will show.
         let found = search::find(link, link.inbox.image().cluster_id().known()).await;
+        if generation.is_some_and(|served| served != found.generation) {
+            return LinkError::Rebuilt;
+        }
         // Half the timeout leaves the other half for finding another controller.
         let opening = timeout(link.config.session_timeout / 2, open(link, &found, epoch)).await;
         let end = match opening.unwrap_or_else(|_| Err(silent().into())) {
             Ok(session) => {
                 (epoch, backoff) = (Some(session.epoch), Backoff::new());
+                generation = Some(found.generation);
                 let Err(end) = run(link, &found, session).await;
                 if let End::Lost(status) = &end {
                     tracing::info!(
@@ -139,7 +145,7 @@ async fn run(link: &Shared, found: &Found, session: Session) -> Result<Infallibl
     let heard = AtomicBool::new(true);
     let end = tokio::select! {
         biased;
-        end = listen(link, epoch, &mut down, &heard) => end,
+        end = listen(link, found, epoch, &mut down, &heard) => end,
         end = speak(link, &up, interval) => end,
         () = await_silence(&heard, interval, timeout / 2) => Err(silent().into()),
     };
@@ -149,6 +155,7 @@ async fn run(link: &Shared, found: &Found, session: Session) -> Result<Infallibl
 
 async fn listen(
     link: &Shared,
+    found: &Found,
     epoch: BrokerEpoch,
     down: &mut Streaming<rpc::FromController>,
     heard: &AtomicBool,
@@ -160,6 +167,10 @@ async fn listen(
         match message {
             Down::Pulse(rpc::Pulse { may_stop: true }) => link.may_stop.cancel(),
             Down::Pulse(_) => {}
+            Down::Voters(voters) => {
+                let voters = memory::voters_from_rpc(voters);
+                link.memory.send_replace(Memory { generation: found.generation, voters });
+            }
             Down::Batch(batch) => link.inbox.add_batch(Batch::decode(&batch)?, epoch)?,
             Down::Snapshot(part) if snapshot.len() < MAX_SNAPSHOT_BYTES => {
                 snapshot.extend_from_slice(&part.data);

@@ -63,6 +63,20 @@ impl admin_server::Admin for Controller {
         Ok(Response::new(rpc::DescribeTopicsResponse { topics }))
     }
 
+    async fn add_voter(
+        &self,
+        request: Request<rpc::AddVoterRequest>,
+    ) -> Result<Response<rpc::VotersChanged>, Status> {
+        self.0.add_voter(request.into_inner()).await.map(|()| Response::new(rpc::VotersChanged {}))
+    }
+
+    async fn remove_voter(
+        &self,
+        request: Request<rpc::RemoveVoterRequest>,
+    ) -> Result<Response<rpc::VotersChanged>, Status> {
+        self.0.remove_voter(request.into_inner()).await.map(|()| Response::new(rpc::VotersChanged {}))
+    }
+
     async fn create_topic(
         &self,
         request: Request<rpc::CreateTopicRequest>,

@@ -73,6 +73,15 @@ pub(super) async fn answer(node: &Node, forwarded: ForwardRequest) -> Result<Byt
             let (request, version) = decode(&forwarded)?;
             encode(&node.raise_version(request).await?, version)
         }
+        Ok(ApiKey::ADD_RAFT_VOTER) => {
+            let (request, version) = decode(&forwarded)?;
+            let patience = Duration::from_millis(forwarded.timeout_ms.into()) / 2;
+            encode(&node.add_raft_voter(request, patience).await?, version)
+        }
+        Ok(ApiKey::REMOVE_RAFT_VOTER) => {
+            let (request, version) = decode(&forwarded)?;
+            encode(&node.remove_raft_voter(request).await?, version)
+        }
         Ok(ApiKey::DESCRIBE_QUORUM) => {
             let (request, version) = decode(&forwarded)?;
             encode(&describe_quorum(node, &active, &request), version)

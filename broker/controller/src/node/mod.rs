@@ -3,10 +3,12 @@
 mod active;
 mod admin;
 mod forward;
+mod rebuild;
 mod service;
 mod session;
 mod store;
 mod upkeep;
+mod voters;
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
@@ -30,6 +32,7 @@ use tonic::service::Routes;
 
 use crate::ControllerError;
 use active::Active;
+pub use rebuild::Rebuild;
 use store::{Committed, Store};
 
 const HAND_OVER_TIMEOUT: Duration = Duration::from_secs(2);
@@ -42,14 +45,17 @@ pub struct ControllerConfig {
     pub metadata_versions: RangeInclusive<i16>,
     /// The controller listener's name, which DescribeQuorum shows.
     pub listener_name: String,
+    /// Whether a leader that stops first makes another voter lead.
+    pub hands_over: bool,
 }
 
 impl ControllerConfig {
-    /// `cluster_id` is the cluster that the disk belongs to, or that the settings name.
+    /// `cluster_id` is the cluster that the disk belongs to.
     pub fn new(settings: &NodeSettings, disk_id: DiskId, cluster_id: Option<ClusterId>) -> ControllerConfig {
         let folder = settings.log_dir.join("__cluster_metadata");
         let mut quorum =
             QuorumConfig { cluster_id, ..QuorumConfig::new(settings.node_id, disk_id, folder, [].into()) };
+        quorum.founding_wait = settings.founding_wait;
         for voter in &settings.voters {
             let address = Address::new(&voter.address.host, voter.address.port);
             if let Some(id) = voter.id {
@@ -61,6 +67,7 @@ impl ControllerConfig {
         ControllerConfig {
             quorum,
             policy: settings.into(),
+            hands_over: settings.cluster.controlled_shutdown,
             metadata_versions: METADATA_VERSIONS,
             listener_name: settings
                 .listeners
@@ -76,6 +83,8 @@ impl ControllerConfig {
 pub struct ControllerStatus {
     pub active: bool,
     pub role: Role,
+    /// False for a voter that has lost its disk, until it has caught up.
+    pub has_vote: bool,
     pub leader: Option<NodeId>,
     pub term: u64,
     /// Elections by this process that may have lost records.
@@ -131,6 +140,7 @@ impl Controller {
         ControllerStatus {
             active: self.0.active.borrow().is_some(),
             role: quorum.role,
+            has_vote: quorum.has_vote,
             leader: quorum.leader.as_ref().map(|leader| leader.node_id),
             term: quorum.term.0,
             unclean_elections: self.0.unclean_elections.load(Ordering::Relaxed),
@@ -188,6 +198,9 @@ impl Node {
 
     async fn hand_over_when_asked(&self) {
         self.stop_requested.cancelled().await;
+        if !self.config.hands_over {
+            return;
+        }
         if !matches!(tokio::time::timeout(HAND_OVER_TIMEOUT, self.quorum.hand_over()).await, Ok(Ok(()))) {
             tracing::debug!("no other voter took over");
         }

@@ -20,6 +20,13 @@ const SESSION_QUEUE: usize = 8;
 impl controller_server::Controller for Controller {
     type SessionStream = ReceiverStream<Result<rpc::FromController, Status>>;
 
+    async fn list_voters(
+        &self,
+        request: Request<rpc::ListVotersRequest>,
+    ) -> Result<Response<rpc::Voters>, Status> {
+        self.0.list_voters(request.get_ref()).map(Response::new)
+    }
+
     async fn await_active(
         &self,
         _: Request<rpc::AwaitActiveRequest>,
@@ -34,7 +41,8 @@ impl controller_server::Controller for Controller {
         }
         node.active()?;
         let cluster_id = convert::cluster_id_to_rpc(node.quorum.status().borrow().cluster_id);
-        Ok(Response::new(rpc::ActiveController { node_id: node.id().0, cluster_id }))
+        let generation = node.quorum.status().borrow().generation.0;
+        Ok(Response::new(rpc::ActiveController { node_id: node.id().0, cluster_id, generation }))
     }
 
     async fn session(

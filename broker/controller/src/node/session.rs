@@ -77,6 +77,7 @@ async fn run(
     tokio::select! {
         biased;
         ended = listen(active, open.1, &mut up, down) => ended,
+        ended = node.tell_voters(|voters| send(down, Down::Voters(voters))) => ended,
         ended = feed(node, offset, down) => ended,
     }
 }

@@ -106,7 +106,7 @@ impl GroupShard {
     fn report_limit(&mut self, group: &str, now: Now, limit: &str) {
         if self.quiet_until.is_none_or(|until| until <= now.instant) {
             self.quiet_until = Some(now.instant + self.config.retention_check_interval);
-            tracing::warn!(?group, "refused a request: {limit} on one partition of __consumer_offsets");
+            tracing::warn!(group, "refused a request: {limit} on one partition of __consumer_offsets");
         }
     }
 

@@ -57,6 +57,7 @@ impl Log {
             log.folder.open(Kind::Log, base, Open::OrCreate)?;
             (log.state, log.start, log.folder.shape.lock().first_segment) = (State::empty(base), start, base);
             log.untimed.clear();
+            log.next_checkpoint = None;
             (log.synced, log.checkpointed, *log.folder.checkpoint.lock()) = (None, None, None);
             log.checkpoint_now()
         })

@@ -156,6 +156,16 @@ fn a_planned_slice_outlives_its_segment_and_a_planned_search_asks_to_be_planned_
 }
 
 #[test]
+fn a_log_that_restarts_below_its_deleted_segments_stores_no_checkpoint_of_before() {
+    let (disk, mut log) = filled(1);
+    raise_start(&mut log, 1);
+    log.truncate_to(Offset(0)).unwrap();
+    log.close().unwrap();
+    let (log, recovery) = open(&disk);
+    assert_eq!((log.start_offset(), log.end_offset(), recovery), (Offset(0), Offset(0), Recovery::default()));
+}
+
+#[test]
 fn a_follower_starts_inside_a_batch() {
     let (disk, mut log) = filled(3);
     log.restart_at(Offset(12)).unwrap();

@@ -64,6 +64,7 @@ impl Command for CreateTopics {
                 name: topic.name.clone(),
                 error_code: refusal.code,
                 error_message: Some(refusal.reason),
+                configs: Some(Vec::new()),
                 ..Default::default()
             })
         });

@@ -4,6 +4,7 @@ mod apply;
 mod changes;
 mod health;
 mod moves;
+mod rebuild;
 mod snapshot;
 
 use std::collections::BTreeMap;

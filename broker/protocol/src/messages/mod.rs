@@ -2,6 +2,7 @@
 //!
 //! Fields have Kafka's names and defaults, except that whatever is nullable defaults to null.
 
+pub mod add_raft_voter;
 pub mod alter_configs;
 pub mod alter_partition_reassignments;
 pub mod api_versions;
@@ -34,6 +35,7 @@ pub mod offset_delete;
 pub mod offset_fetch;
 pub mod offset_for_leader_epoch;
 pub mod produce;
+pub mod remove_raft_voter;
 pub mod sync_group;
 pub mod unregister_broker;
 
@@ -44,6 +46,11 @@ use crate::{Request, Response};
 /// Says which API a request belongs to.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ApiKey(pub i16);
+
+/// Something to do with each API's request type.
+pub trait ApiVisitor {
+    fn visit<R: Request + Default + PartialEq>(&mut self);
+}
 
 macro_rules! apis {
     ($($key:ident = $number:literal, $name:literal, $versions:expr, $module:ident::{$request:ident, $response:ident};)*) => {
@@ -63,6 +70,10 @@ macro_rules! apis {
                 const KEY: ApiKey = ApiKey::$key;
             }
         )*
+
+        pub fn visit_apis(visitor: &mut impl ApiVisitor) {
+            $(visitor.visit::<$module::$request>();)*
+        }
 
         #[cfg(test)]
         pub(crate) fn subjects() -> Vec<crate::tests::Subject> {
@@ -111,4 +122,6 @@ apis! {
     UNREGISTER_BROKER = 64, "UnregisterBroker", 0..=0, unregister_broker::{UnregisterBrokerRequest, UnregisterBrokerResponse};
     LIST_CONFIG_RESOURCES = 74, "ListConfigResources", 0..=1, list_config_resources::{ListConfigResourcesRequest, ListConfigResourcesResponse};
     DESCRIBE_TOPIC_PARTITIONS = 75, "DescribeTopicPartitions", 0..=0, describe_topic_partitions::{DescribeTopicPartitionsRequest, DescribeTopicPartitionsResponse};
+    ADD_RAFT_VOTER = 80, "AddRaftVoter", 0..=1, add_raft_voter::{AddRaftVoterRequest, AddRaftVoterResponse};
+    REMOVE_RAFT_VOTER = 81, "RemoveRaftVoter", 0..=0, remove_raft_voter::{RemoveRaftVoterRequest, RemoveRaftVoterResponse};
 }

@@ -6,8 +6,11 @@ use super::Source;
 use crate::messages::subjects;
 
 /// The reference stops at Kafka 4.1. `fixtures` pins what came later.
-const NEWER_FIELDS: [(&str, &str); 2] =
-    [("ApiVersionsRequest", "node_id"), ("DescribeLogDirsResponse", "is_cordoned")];
+const NEWER_FIELDS: [(&str, &str); 3] = [
+    ("ApiVersionsRequest", "node_id"),
+    ("DescribeLogDirsResponse", "is_cordoned"),
+    ("AddRaftVoterRequest", "ack_when_committed"),
+];
 
 /// Klamm's own tagged fields, which the reference passes through unnamed.
 const OWN_FIELDS: [&str; 3] = ["compacted_below", "compacted_everywhere", "compaction_wanted_below"];
@@ -17,7 +20,7 @@ const OWN_FIELDS: [&str; 3] = ["compacted_below", "compacted_everywhere", "compa
 fn named_values(text: &str) -> BTreeSet<(&str, String)> {
     let fields = text.split([',', '{', '}']).filter_map(|field| field.trim().split_once(": "));
     // The two codecs print UUIDs differently.
-    let fields = fields.filter(|(name, _)| *name != "topic_id" && *name != "replica_directory_id");
+    let fields = fields.filter(|(name, _)| *name != "topic_id" && !name.ends_with("_directory_id"));
     fields
         .map(|(name, value)| match value {
             "true" | "false" => (name, value.to_owned()),
@@ -64,7 +67,8 @@ fn every_version_means_the_same_to_another_codec() {
             "OffsetFetch v10",
             "ApiVersions v5",
             "DescribeLogDirs v5",
-            "DeleteGroups v3"
+            "DeleteGroups v3",
+            "AddRaftVoter v1"
         ]
     );
 }

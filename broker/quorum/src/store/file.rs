@@ -3,15 +3,16 @@
 use std::io;
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use klamm_host::disk::{Disk, Open};
-use klamm_protocol::ClusterId;
 use klamm_rpc::raft as proto;
 use prost::Message;
 use redb::{Database, ReadableDatabase, ReadableTable, TableDefinition};
 
-use super::backend::Backend;
+use super::backend::{Backend, Faults};
+use crate::roster::Lineage;
 use crate::types::{Entry, LogId, MemberId, Snapshot, Vote};
 use crate::wire::{self, Malformed, Wire};
 
@@ -30,6 +31,7 @@ const SNAPSHOT: TableDefinition<u64, &[u8]> = TableDefinition::new("snapshot");
 const FORMAT: &str = "format";
 const MEMBER: &str = "member";
 const CLUSTER: &str = "cluster";
+const GENERATION: &str = "generation";
 const VOTE: &str = "vote";
 const PURGED: &str = "purged";
 const SNAPSHOT_HEAD: &str = "snapshot";
@@ -78,11 +80,16 @@ pub struct QuorumFile(Database);
 
 impl QuorumFile {
     /// Opens the file, or creates it as that of `member`.
-    pub fn open(disk: &dyn Disk, folder: &Path, member: MemberId) -> Result<QuorumFile, FileError> {
+    pub fn open(
+        disk: &dyn Disk,
+        folder: &Path,
+        member: MemberId,
+        faults: &Arc<Faults>,
+    ) -> Result<QuorumFile, FileError> {
         let path = folder.join(FILE_NAME);
         let file = match disk.open(&path, Open::Existing) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                QuorumFile::create(disk, folder, member)?;
+                QuorumFile::create(disk, folder, member, faults)?;
                 disk.open(&path, Open::Existing)?
             }
             opened => opened?,
@@ -100,7 +107,7 @@ impl QuorumFile {
             Database::builder()
                 .set_cache_size(CACHE_BYTES)
                 .set_check_integrity_on_open(true)
-                .create_with_backend(Backend(file))?,
+                .create_with_backend(Backend(file, Arc::clone(faults)))?,
         );
         let format = file.state(FORMAT)?.and_then(|bytes| bytes[..].try_into().ok()).map(u32::from_be_bytes);
         match format.ok_or(Malformed("format version"))? {
@@ -109,14 +116,34 @@ impl QuorumFile {
         }
     }
 
+    pub fn exists(disk: &dyn Disk, folder: &Path) -> bool {
+        !disk
+            .open(&folder.join(FILE_NAME), Open::Existing)
+            .is_err_and(|error| error.kind() == io::ErrorKind::NotFound)
+    }
+
+    /// Keeps a closed file under another name, so that the next start is blank.
+    pub fn set_aside(disk: &dyn Disk, folder: &Path, member: MemberId) -> io::Result<()> {
+        let path = folder.join(FILE_NAME);
+        disk.rename(&path, &path.with_added_extension(format!("superseded-{:x}", member.file)))?;
+        disk.sync_folder(folder)
+    }
+
     /// Builds the file under another name, so that a crash never leaves half of one.
-    fn create(disk: &dyn Disk, folder: &Path, member: MemberId) -> Result<(), FileError> {
+    fn create(
+        disk: &dyn Disk,
+        folder: &Path,
+        member: MemberId,
+        faults: &Arc<Faults>,
+    ) -> Result<(), FileError> {
         let path = folder.join(FILE_NAME);
         let staged = path.with_added_extension("tmp");
         disk.create_folder(folder)?;
         let file = disk.open(&staged, Open::OrCreate)?;
         file.resize(0)?;
-        let database = Database::builder().set_cache_size(CACHE_BYTES).create_with_backend(Backend(file))?;
+        let database = Database::builder()
+            .set_cache_size(CACHE_BYTES)
+            .create_with_backend(Backend(file, Arc::clone(faults)))?;
         let transaction = database.begin_write()?;
         {
             transaction.open_table(LOG)?;
@@ -134,8 +161,11 @@ impl QuorumFile {
         Ok(decode(&self.state(MEMBER)?.ok_or(Malformed(MemberId::NAME))?)?)
     }
 
-    pub fn cluster_id(&self) -> Result<Option<ClusterId>, FileError> {
-        Ok(Wire::from_message(self.state(CLUSTER)?.unwrap_or_default())?)
+    pub fn lineage(&self) -> Result<Option<Lineage>, FileError> {
+        let Some(cluster_id) = self.state(CLUSTER)? else { return Ok(None) };
+        let generation = self.state(GENERATION)?.and_then(|bytes| bytes[..].try_into().ok());
+        let generation = generation.map(u64::from_be_bytes).ok_or(Malformed("generation"))?;
+        Ok(Some(wire::lineage(cluster_id, generation)?))
     }
 
     pub fn vote(&self) -> Result<Option<Vote>, FileError> {
@@ -177,7 +207,7 @@ impl QuorumFile {
     }
 
     /// Makes all the changes durable, or none.
-    pub fn write(&self, changes: &[Change], cluster_id: Option<ClusterId>) -> Result<(), FileError> {
+    pub fn write(&self, changes: &[Change], lineage: Option<Lineage>) -> Result<(), FileError> {
         let transaction = self.0.begin_write()?;
         {
             let mut state = transaction.open_table(STATE)?;
@@ -215,8 +245,9 @@ impl QuorumFile {
             // A node belongs to a cluster from the moment that it holds some of its log, and no sooner.
             let holds_log =
                 changes.iter().any(|change| matches!(change, Change::Append(_) | Change::Snapshot(_)));
-            if holds_log && state.get(CLUSTER)?.is_none() {
-                state.insert(CLUSTER, &cluster_id.to_message()[..])?;
+            if holds_log && let Some(Lineage { cluster_id, generation }) = lineage {
+                state.insert(CLUSTER, &cluster_id.0[..])?;
+                state.insert(GENERATION, &generation.0.to_be_bytes()[..])?;
             }
         }
         Ok(transaction.commit()?)

@@ -28,7 +28,7 @@ impl Store {
         let mut entries = Vec::new();
         if !on_disk.is_empty() {
             let wanted = on_disk.clone();
-            entries = self.shared.with_file(move |file| file.entries(wanted, byte_limit)).await?;
+            entries = self.shared.with_file(move |file| file.entries(wanted.clone(), byte_limit)).await?;
             if entries.last().is_some_and(|last| last.log_id.index + 1 < on_disk.end) {
                 return Ok(entries);
             }

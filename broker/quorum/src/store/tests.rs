@@ -87,7 +87,7 @@ async fn reads_join_the_file_to_unwritten_entries_and_stop_at_a_requests_size() 
 async fn a_newer_format_is_refused() {
     let host = host();
     open(&host).await.unwrap().close().await;
-    let file = Backend(host.disk.open(FILE.as_ref(), Open::Existing).unwrap());
+    let file = Backend(host.disk.open(FILE.as_ref(), Open::Existing).unwrap(), Default::default());
     let database = redb::Database::builder().create_with_backend(file).unwrap();
     let transaction = database.begin_write().unwrap();
     let state = redb::TableDefinition::<&str, &[u8]>::new("state");

@@ -32,10 +32,10 @@ async fn a_power_cut_of_the_whole_cluster_loses_nothing_acknowledged() {
         let mut proposals = Vec::new();
         for number in 0..16 {
             let entry = Bytes::from(format!("{seed}.{number}"));
-            proposals.push((cluster.quorum(leader).submit(term, entry.clone()).await.unwrap(), entry));
+            proposals.push((cluster.submit(leader, term, entry.clone()), entry));
         }
         for (proposal, entry) in proposals.into_iter().take(1 + seed as usize) {
-            proposal.await.unwrap();
+            proposal.await.unwrap().unwrap();
             acknowledged.push(entry);
         }
         cluster.running().into_iter().for_each(|id| cluster.kill_with_seed(id, seed));
@@ -105,7 +105,7 @@ async fn a_leader_whose_disk_fails_stops_and_is_replaced() {
     let cluster = Cluster::of_three(|_| {}).await;
     let (old, term) = cluster.leader().await;
     cluster.machines[&old].disk.fail_syncs(true);
-    drop(cluster.quorum(old).submit(term, "second".into()).await.unwrap());
+    drop(cluster.submit(old, term, "second".into()));
     cluster.until("the failure is shown", || cluster.status(old).failure.is_some()).await;
     assert_ne!(cluster.leader_after(term).await.0, old);
 }

@@ -223,6 +223,17 @@ impl Cluster {
         }
     }
 
+    /// Proposes in the background, after all that was submitted before.
+    pub fn submit(
+        &self,
+        id: i32,
+        term: Term,
+        entry: Bytes,
+    ) -> tokio::task::JoinHandle<Result<MetadataOffset, QuorumError>> {
+        let quorum = self.quorum(id).clone();
+        tokio::spawn(async move { quorum.propose(term, entry).await })
+    }
+
     /// Waits until every running node has applied what the leader has, and gives those entries.
     pub async fn agree(&self) -> Vec<Bytes> {
         let (leader, _) = self.leader().await;

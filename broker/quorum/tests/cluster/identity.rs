@@ -26,11 +26,12 @@ async fn a_cluster_forms_only_once_every_voter_answers() {
     cluster.start(&[1, 2]).await;
     cluster.after_some_retries().await;
     assert_eq!([1, 2].map(|id| cluster.status(id).role), [Role::Outside; 2]);
-    let demanded = ClusterId([5; 16]);
-    cluster.machine(3).config.cluster_id = Some(demanded);
     cluster.start(&[3]).await;
     cluster.agree().await;
-    assert_eq!([1, 2, 3].map(|id| cluster.status(id).cluster_id), [Some(demanded); 3]);
+    assert_eq!(
+        [1, 2, 3].map(|id| cluster.status(id).cluster_id),
+        [Some(cluster.status(1).cluster_id.unwrap()); 3]
+    );
 }
 
 #[tokio::test]

@@ -9,10 +9,7 @@ async fn proposals_are_applied_everywhere_in_the_order_of_their_submission() {
     let cluster = Cluster::of_three(|_| {}).await;
     let (leader, term) = cluster.leader().await;
     let entries: Vec<Bytes> = (0..100).map(|number| format!("entry {number}").into()).collect();
-    let mut proposals = Vec::new();
-    for entry in &entries {
-        proposals.push(cluster.quorum(leader).submit(term, entry.clone()).await.unwrap());
-    }
+    let proposals = entries.iter().map(|entry| cluster.quorum(leader).propose(term, entry.clone()));
     let offsets = futures::future::try_join_all(proposals).await.unwrap();
     assert!(offsets.is_sorted_by(|a, b| a.next() == *b));
     assert_eq!(cluster.entries(leader)[1..], entries, "a proposal resolves only after it is applied");
@@ -109,26 +106,12 @@ async fn a_hand_over_finishes_proposals_and_passes_by_a_dead_voter() {
     let (old, term) = cluster.leader().await;
     let [living, dead] = cluster.others(old)[..] else { unreachable!() };
     cluster.kill(dead);
-    let proposal = cluster.quorum(old).submit(term, "second".into()).await.unwrap();
-    assert_eq!(cluster.quorum(old).hand_over().await, Ok(()));
-    assert!(proposal.await.is_ok());
+    let quorum = cluster.quorum(old);
+    let (proposed, handed_over) =
+        tokio::join!(biased; quorum.propose(term, "second".into()), quorum.hand_over());
+    assert_eq!((proposed.map(drop), handed_over), (Ok(()), Ok(())));
     assert_eq!(cluster.status(old).leader.unwrap().node_id, NodeId(living));
     assert_eq!(cluster.leader().await, (living, Term(term.0 + 1)));
-}
-
-#[tokio::test]
-async fn a_hint_drops_the_leader_at_once_but_one_wrong_hint_causes_no_election() {
-    let cluster = Cluster::of_three(|_| {}).await;
-    let (leader, term) = cluster.leader().await;
-    let follower = cluster.quorum(cluster.others(leader)[0]);
-    let mut status = follower.status();
-    while status.borrow_and_update().leader.is_some() {
-        follower.suspect_leader(NodeId(leader));
-        tokio::task::yield_now().await;
-    }
-    status.wait_for(|status| status.leader.is_some()).await.unwrap();
-    cluster.write("second").await;
-    assert_eq!(cluster.leader().await, (leader, term));
 }
 
 #[tokio::test]
@@ -136,7 +119,7 @@ async fn stalled_disks_delay_a_commit_but_cause_no_election() {
     let cluster = Cluster::of_three(|_| {}).await;
     let (leader, term) = cluster.leader().await;
     cluster.machines.values().for_each(|machine| machine.writes.shut());
-    let proposal = cluster.quorum(leader).submit(term, "second".into()).await.unwrap();
+    let proposal = cluster.submit(leader, term, "second".into());
     let heard = || cluster.status(leader).voters.iter().map(|voter| voter.last_heard).min().flatten();
     cluster.until("the leader has heard every voter", || heard().is_some()).await;
     let stalled_at = heard().unwrap();
@@ -144,7 +127,7 @@ async fn stalled_disks_delay_a_commit_but_cause_no_election() {
     cluster.until("heartbeats have outlasted the lease", outlasts_the_lease).await;
     assert_eq!(cluster.entries(leader), ["first"], "nothing commits before it is on disk");
     cluster.machines.values().for_each(|machine| machine.writes.open());
-    assert!(proposal.await.is_ok());
+    assert!(proposal.await.unwrap().is_ok());
     assert_eq!(cluster.leader().await, (leader, term));
 }
 

@@ -3,9 +3,12 @@
 #![allow(clippy::unwrap_used)]
 
 mod crashes;
+mod full_disk;
 mod harness;
 mod identity;
 mod leading;
 mod machine_room;
 mod port;
+mod rebuild;
 mod snapshots;
+mod voters;

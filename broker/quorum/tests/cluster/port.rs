@@ -17,8 +17,15 @@ use crate::harness::Cluster;
 async fn connect(cluster: &Cluster, name: &str) -> (RaftClient<Channel>, proto::Envelope) {
     let network: Arc<dyn Network> = cluster.names.clone();
     let mut client = RaftClient::new(klamm_rpc::channel(&network, &Address::new(name, 9)));
-    let identity = client.probe(proto::ProbeRequest {}).await.unwrap().into_inner();
-    (client, proto::Envelope { cluster_id: identity.cluster_id, to: identity.member })
+    let identity = client.probe(proto::ProbeRequest::default()).await.unwrap().into_inner();
+    (
+        client,
+        proto::Envelope {
+            cluster_id: identity.roster.unwrap_or_default().cluster_id,
+            to: identity.member,
+            generation: 0,
+        },
+    )
 }
 
 #[tokio::test]
@@ -31,6 +38,7 @@ async fn every_call_is_refused_if_it_is_meant_for_another_cluster_node_or_disk()
     let to = |member| proto::Envelope { to: Some(member), ..right.clone() };
     for wrong in [
         proto::Envelope { cluster_id: other.clone(), ..right.clone() },
+        proto::Envelope { generation: 1, ..right.clone() },
         to(proto::MemberId { node_id: 2, ..member.clone() }),
         to(proto::MemberId { disk_id: other, ..member.clone() }),
         to(proto::MemberId { file_id: !member.file_id, ..member }),
@@ -86,7 +94,7 @@ async fn a_call_to_a_frozen_node_fails_by_itself() {
     cluster.start(&[1]).await;
     let (mut client, _) = connect(&cluster, "n1").await;
     cluster.freeze(1).await;
-    assert!(client.probe(proto::ProbeRequest {}).await.is_err());
+    assert!(client.probe(proto::ProbeRequest::default()).await.is_err());
     cluster.thaw(1);
-    assert!(client.probe(proto::ProbeRequest {}).await.is_ok());
+    assert!(client.probe(proto::ProbeRequest::default()).await.is_ok());
 }

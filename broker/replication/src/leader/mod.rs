@@ -93,10 +93,6 @@ impl Leader {
         self.isr.committed.len() >= self.min_in_sync
     }
 
-    pub fn is_under_replicated(&self) -> bool {
-        self.isr.committed.len() <= self.followers.len()
-    }
-
     /// Takes newer metadata of the same leadership.
     pub fn on_metadata(&mut self, assignment: Assignment<'_>, now: Instant) {
         self.min_in_sync = assignment.min_in_sync.min(assignment.replicas.len()).max(1);
@@ -140,15 +136,16 @@ impl Leader {
         }
     }
 
-    /// Raises the high watermark as far as is safe, and tells whether it moved.
-    pub fn advance(&mut self, brokers: &impl LiveBrokers, now: Instant) -> bool {
+    /// Raises the high watermark as far as is safe, and tells whether it moved. The leader's own log
+    /// counts up to `own_end`, which lags while an fsync that the topic asks for is still to come.
+    pub fn advance(&mut self, own_end: Offset, brokers: &impl LiveBrokers, now: Instant) -> bool {
         // Frozen below the minimum, so that a replica which left then still holds all that is committed.
         if !self.has_enough_in_sync() {
             return false;
         }
         let awaited = self.followers.iter().filter(|follower| self.is_awaited(follower, brokers, now));
         let floor =
-            awaited.map(|follower| follower.log_end().unwrap_or(Offset::NONE)).fold(self.log_end, Ord::min);
+            awaited.map(|follower| follower.log_end().unwrap_or(Offset::NONE)).fold(own_end, Ord::min);
         let moved = floor > self.high_watermark;
         self.high_watermark = self.high_watermark.max(floor);
         moved
@@ -195,6 +192,15 @@ impl Leader {
     /// Whether the high watermark waits for this follower, which must then not be throttled.
     pub fn awaits(&self, node: NodeId, brokers: &impl LiveBrokers, now: Instant) -> bool {
         self.followers.iter().any(|follower| follower.node == node && self.is_awaited(follower, brokers, now))
+    }
+
+    pub fn followers(&self) -> impl Iterator<Item = NodeId> {
+        self.followers.iter().map(|follower| follower.node)
+    }
+
+    /// Whether the node is in sync, or the controller may be about to say so.
+    pub fn may_be_in_sync(&self, node: NodeId) -> bool {
+        self.isr.may_hold(node)
     }
 
     /// The in-sync followers that hold `offset`, in assignment order.

@@ -62,7 +62,7 @@ impl Scene {
     }
 
     fn watermark(&mut self) -> i64 {
-        self.leader.advance(&self.brokers, self.now);
+        self.leader.advance(self.leader.log_end, &self.brokers, self.now);
         self.leader.high_watermark().0
     }
 
@@ -91,8 +91,17 @@ fn the_watermark_waits_for_every_member_and_never_falls() {
 fn a_lone_replica_commits_by_itself_whatever_the_minimum() {
     let alone = Assignment { replicas: &[NodeId(1)], ..assignment(&[NodeId(1)], 0) };
     let mut leader = Leader::new(alone, Offset(10), Offset(0), MAX_LAG, Instant::now());
-    assert!(leader.advance(&Brokers(vec![]), Instant::now()));
+    assert!(leader.advance(Offset(10), &Brokers(vec![]), Instant::now()));
     assert_eq!(leader.high_watermark(), Offset(10));
+}
+
+#[test]
+fn records_that_await_the_leaders_fsync_are_not_committed() {
+    let mut scene = Scene::with_isr(&[1, 2]);
+    scene.fetch(2, 10);
+    assert!(scene.leader.advance(Offset(7), &scene.brokers, scene.now));
+    assert_eq!(scene.leader.high_watermark(), Offset(7));
+    assert_eq!(scene.watermark(), 10);
 }
 
 #[test]

@@ -66,6 +66,11 @@ impl Subscription {
         self.changed.insert(id);
     }
 
+    /// Names the partition in the next request, though its position is the same.
+    pub fn repeat(&mut self, id: PartitionId) {
+        self.changed.insert(id);
+    }
+
     pub fn remove(&mut self, id: PartitionId) {
         let Some(wanted) = self.wanted.remove(&id) else { return };
         if let Some(at) = wanted.resume_at {

@@ -9,6 +9,7 @@ pub async fn handle(cx: &Context<'_>, request: CreateTopicsRequest) -> CreateTop
             name: topic.name,
             error_code: refusal.code,
             error_message: Some(refusal.reason.clone()),
+            configs: Some(Vec::new()),
             ..Default::default()
         });
         CreateTopicsResponse { topics: topics.collect(), ..Default::default() }

@@ -9,8 +9,8 @@ use klamm_settings::{Described, Layers};
 
 use super::Context;
 
-const TOPIC: i8 = 2;
-const BROKER: i8 = 4;
+pub const TOPIC: i8 = 2;
+pub const BROKER: i8 = 4;
 
 /// A few bytes of request name a resource, and kilobytes of response describe it.
 const MAX_RESOURCES: usize = 20_000;

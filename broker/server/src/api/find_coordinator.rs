@@ -52,6 +52,7 @@ fn locate(image: &Image, group: &str, listener: &str) -> Option<Coordinator> {
         node_id,
         host: endpoint.host.clone(),
         port: endpoint.port.into(),
+        error_message: Some(String::new()),
         ..Default::default()
     })
 }

@@ -1,5 +1,6 @@
 //! The Kafka APIs, one file each, and the table that advertises and dispatches them.
 
+mod add_raft_voter;
 mod alter_configs;
 mod alter_partition_reassignments;
 mod api_versions;
@@ -7,6 +8,7 @@ mod cluster_view;
 mod create_partitions;
 mod create_topics;
 mod delete_groups;
+mod delete_records;
 mod delete_topics;
 mod describe_cluster;
 mod describe_configs;
@@ -27,6 +29,7 @@ mod join_group;
 mod klamm_admin;
 mod leader_hints;
 mod leave_group;
+mod list_config_resources;
 mod list_groups;
 mod list_offsets;
 mod list_partition_reassignments;
@@ -36,6 +39,7 @@ mod offset_delete;
 mod offset_fetch;
 mod offset_for_leader_epoch;
 pub mod produce;
+mod remove_raft_voter;
 mod sync_group;
 mod unregister_broker;
 
@@ -136,7 +140,10 @@ apis! {
     describe_cluster::DescribeClusterRequest,
     describe_topic_partitions::DescribeTopicPartitionsRequest,
     describe_configs::DescribeConfigsRequest,
+    list_config_resources::ListConfigResourcesRequest,
     describe_quorum::DescribeQuorumRequest,
+    add_raft_voter::AddRaftVoterRequest,
+    remove_raft_voter::RemoveRaftVoterRequest,
     create_topics::CreateTopicsRequest,
     create_partitions::CreatePartitionsRequest,
     delete_topics::DeleteTopicsRequest,
@@ -147,6 +154,7 @@ apis! {
     list_partition_reassignments::ListPartitionReassignmentsRequest,
     unregister_broker::UnregisterBrokerRequest,
     list_offsets::ListOffsetsRequest,
+    delete_records::DeleteRecordsRequest,
     describe_log_dirs::DescribeLogDirsRequest,
     init_producer_id::InitProducerIdRequest,
     offset_for_leader_epoch::OffsetForLeaderEpochRequest,

@@ -17,7 +17,7 @@ use tracing::{debug, info, warn};
 
 use super::Orders;
 use crate::network::{Budget, Peer};
-use crate::partition::{LeaderReply, Partition, Surroundings};
+use crate::partition::{Advice, Holdings, LeaderReply, Partition, Surroundings};
 
 const FETCH_VERSION: i16 = 16;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
@@ -87,13 +87,18 @@ impl Fetcher {
     async fn exchange(&mut self, mut peer: Peer, leader_process: BrokerEpoch) -> io::Result<()> {
         let patience = self.surroundings.settings.replication.fetch_max_wait + REPLY_TIMEOUT;
         loop {
-            self.take_orders();
+            self.take_orders().await;
             if self.subscription.is_empty() {
                 return Ok(());
             }
             if !self.subscription.has_work(self.now()) {
                 self.change_of_work().await;
                 continue;
+            }
+            for id in
+                self.surroundings.unreported.lock().extract_if(.., |id| self.partitions.contains_key(id))
+            {
+                self.subscription.repeat(id);
             }
             let delta = self.subscription.next_request(self.now());
             let response = timeout(patience, self.poll(&mut peer, delta, leader_process)).await??;
@@ -137,13 +142,19 @@ impl Fetcher {
 
     fn request(&self, delta: Delta) -> FetchRequest {
         let settings = &self.surroundings.settings;
-        let wanted = |(id, position): &(PartitionId, FetchPosition)| FetchPartition {
-            partition: id.index,
-            current_leader_epoch: position.leader_epoch,
-            fetch_offset: position.offset,
-            last_fetched_epoch: position.last_epoch,
-            partition_max_bytes: settings.replication.fetch_partition_max_bytes,
-            ..FetchPartition::default()
+        let wanted = |(id, position): &(PartitionId, FetchPosition)| {
+            let holdings =
+                self.partitions.get(id).map_or(Holdings::UNKNOWN, |partition| partition.holdings());
+            FetchPartition {
+                log_start_offset: holdings.log_start,
+                compacted_below: holdings.compacted_below,
+                partition: id.index,
+                current_leader_epoch: position.leader_epoch,
+                fetch_offset: position.offset,
+                last_fetched_epoch: position.last_epoch,
+                partition_max_bytes: settings.replication.fetch_partition_max_bytes,
+                ..FetchPartition::default()
+            }
         };
         let topics = delta.fetch.chunk_by(|(a, _), (b, _)| a.topic == b.topic).map(|run| FetchTopic {
             topic_id: run[0].0.topic,
@@ -202,11 +213,16 @@ impl Fetcher {
         }
     }
 
-    fn take_orders(&mut self) {
-        for (id, partition) in std::mem::take(&mut *self.orders.partitions.lock()) {
+    async fn take_orders(&mut self) {
+        let orders = std::mem::take(&mut *self.orders.partitions.lock());
+        for (id, partition) in orders {
             match partition.and_then(|partition| Some((partition.fetch_position()?, partition))) {
                 Some((position, partition)) => {
                     self.subscription.set(id, position);
+                    // A kill or a change of role may have come between a write and its fsync.
+                    if partition.flush_before_fetch().await.is_err() {
+                        self.subscription.pause(id, self.now());
+                    }
                     self.partitions.insert(id, partition);
                 }
                 None => {
@@ -219,7 +235,7 @@ impl Fetcher {
 
     async fn await_work(&mut self) {
         loop {
-            self.take_orders();
+            self.take_orders().await;
             if self.subscription.has_work(self.now()) {
                 return;
             }
@@ -249,6 +265,11 @@ fn understand(asked: FetchPosition, response: PartitionResponse) -> Result<Leade
         (ErrorCode::NONE, None) => Ok(LeaderReply::Records {
             records: response.records.into_bytes(),
             high_watermark: response.high_watermark,
+            log_start: response.log_start_offset,
+            advice: Advice {
+                compacted_everywhere: response.compacted_everywhere,
+                wanted_below: response.compaction_wanted_below,
+            },
         }),
         (ErrorCode::OFFSET_OUT_OF_RANGE, _) if response.log_start_offset > asked.offset => {
             Ok(LeaderReply::StartsAt(response.log_start_offset))

@@ -9,6 +9,7 @@ use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use futures::future::OptionFuture;
 use klamm_host::net::Stream;
 use klamm_protocol::messages::fetch::FetchRequest;
 use klamm_protocol::{ApiKey, RequestFrame};
@@ -93,10 +94,10 @@ impl Connection {
                 (None, None) => active_at + max_idle,
             };
             ring_by(alarm.as_mut(), deadline);
-            let oldest = self.pending.front_mut();
+            let oldest = self.pending.front_mut().map(PendingReply::settled);
             tokio::select! {
                 biased;
-                Some(()) = async { Some(oldest?.settled().await) } => {}
+                Some(()) = OptionFuture::from(oldest) => {}
                 open = self.frames.fill(&mut self.stream, &self.broker.request_budget), if reading => {
                     if !open? {
                         return Err(Hangup::Closed);
@@ -128,7 +129,13 @@ impl Connection {
                 let sending = self.output.send_fetched(&cx, &mut self.stream, reply);
                 timeout(self.broker.settings.network.max_idle, sending).await.map_err(io::Error::from)??;
             }
-            _ => Box::pin(api::answer(&cx, &request, self.output.buffer())).await?,
+            _ => {
+                // These park for a whole rebalance, and the coordinator has limits of its own.
+                if matches!(key, ApiKey::JOIN_GROUP | ApiKey::SYNC_GROUP) {
+                    drop(reservation);
+                }
+                Box::pin(api::answer(&cx, &request, self.output.buffer())).await?;
+            }
         }
         Ok(())
     }

@@ -90,8 +90,9 @@ impl FrameReader {
         };
         let held = large.bytes.len();
         if held == large.room {
-            large.room += budget.extend(&mut large.reservation, held, large.size - held).await;
-            large.bytes.reserve_exact(large.room - held);
+            let more = budget.extend(&mut large.reservation, held, large.size - held).await;
+            large.bytes.try_reserve_exact(more)?;
+            large.room += more;
             self.incomplete_since = None;
         }
         Ok(stream.read_buf(&mut (&mut large.bytes).limit(large.room - held)).await? > 0)

@@ -14,7 +14,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
-use super::{Node, Readiness};
+use super::{Node, Readiness, readiness};
 use crate::broker::Broker;
 use crate::data_folder::DataFolder;
 use crate::replicas::{self, Reconciler, Recovered, housekeeping, isr_changes};
@@ -131,14 +131,16 @@ async fn follow_metadata(
         broker.groups.shards.on_metadata(&update.image, &update.changes, |id| broker.replicas.get(id));
         broker.publish(Arc::clone(&update.image));
         broker.link.applied(update.image.offset());
-        if !matches!(node.readiness(), Readiness::Ready | Readiness::Stopping) {
-            node.set_readiness(Readiness::of_broker(&update.image, node.settings.node_id));
-        }
+        readiness::review(node, &broker.link, &update.image);
         let mut next = pin!(broker.link.next_update());
         update = loop {
             tokio::select! {
                 biased;
                 next = &mut next => break next?,
+                () = sleep(readiness::QUORUM_CHECK_INTERVAL), if node.readiness() == Readiness::AwaitingVote => {
+                    readiness::review(node, &broker.link, &update.image);
+                    continue;
+                }
                 () = sleep(MISSING_LOG_RETRY), if reconciler.has_missing_logs() => {}
             }
             reconciler.apply(&update.image, &Changes::default()).await;

@@ -49,6 +49,15 @@ impl Node {
         self.readiness.borrow().clone()
     }
 
+    /// The metadata that this node's broker has acted on, once it has registered.
+    pub fn image(&self) -> Option<Arc<klamm_metadata::Image>> {
+        Some(self.broker.get()?.image()).filter(|image| image.broker(self.settings.node_id).is_some())
+    }
+
+    pub fn controller(&self) -> Option<&Controller> {
+        self.controller.get()
+    }
+
     /// Resolves when the node is ready, which is never if [`Node::run`] ends first.
     pub async fn ready(&self) {
         _ = self.readiness.subscribe().wait_for(|readiness| *readiness == Readiness::Ready).await;
@@ -75,7 +84,12 @@ impl Node {
         }
         // Raft and heartbeats have a thread to themselves, so that load cannot cause an election.
         let control = self.host.own_thread("klamm-control").map_err(NodeError::Thread)?;
-        self.start_controller(&control, &folder).await?;
+        // On a full disk, this waits for room.
+        let Some(started) = shutdown.run_until_cancelled(self.start_controller(&control, &folder)).await
+        else {
+            return Ok(());
+        };
+        started?;
 
         let roles = async {
             if self.settings.roles.broker {

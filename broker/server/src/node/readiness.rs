@@ -3,12 +3,13 @@
 use std::fmt;
 use std::time::Duration;
 
+use klamm_controller::{Controller, Link};
 use klamm_metadata::Image;
 use klamm_protocol::NodeId;
 
 use super::Node;
 
-const QUORUM_CHECK_INTERVAL: Duration = Duration::from_millis(20);
+pub(super) const QUORUM_CHECK_INTERVAL: Duration = Duration::from_millis(20);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Readiness {
@@ -16,6 +17,8 @@ pub enum Readiness {
     AwaitingController,
     /// Names a partition that this broker is not yet in sync for.
     CatchingUp(String),
+    /// The quorum counts on this node, whose disk has no vote yet.
+    AwaitingVote,
     Ready,
     Stopping,
 }
@@ -56,16 +59,29 @@ impl fmt::Display for Readiness {
             Readiness::Recovering => f.write_str("recovering logs"),
             Readiness::AwaitingController => f.write_str("waiting for an active controller"),
             Readiness::CatchingUp(partition) => write!(f, "catching up on {partition}"),
+            Readiness::AwaitingVote => f.write_str("waiting for its vote in the metadata quorum"),
             Readiness::Ready => f.write_str("ready"),
             Readiness::Stopping => f.write_str("stopping"),
         }
     }
 }
 
-/// A node that is only a controller is ready once it knows the quorum's leader.
+/// Whoever replaces disks goes on to the next at `Ready`, so a wiped voter must have its vote back by then.
+pub(super) fn review(node: &Node, link: &Link, image: &Image) {
+    if matches!(node.readiness(), Readiness::Ready | Readiness::Stopping) {
+        return;
+    }
+    let lacks_vote = node.controller.get().is_some_and(|controller| !controller.status().has_vote);
+    node.set_readiness(match Readiness::of_broker(image, node.settings.node_id) {
+        Readiness::Ready if lacks_vote && link.is_listed_as_voter() => Readiness::AwaitingVote,
+        readiness => readiness,
+    });
+}
+
+/// A node that is only a controller is ready once it votes and knows the quorum's leader.
 pub(super) async fn await_quorum(node: &Node) {
     node.set_readiness(Readiness::AwaitingController);
-    while node.controller.get().is_none_or(|controller| controller.status().leader.is_none()) {
+    while node.controller.get().map(Controller::status).is_none_or(|it| it.leader.is_none() || !it.has_vote) {
         tokio::time::sleep(QUORUM_CHECK_INTERVAL).await;
     }
     node.set_readiness(Readiness::Ready);

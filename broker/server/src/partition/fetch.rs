@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use klamm_log::{FileSlice, Read, ReadRange};
+use klamm_log::{FileSlice, LogError, Read, ReadRange};
 use klamm_protocol::{BrokerEpoch, ErrorCode, LeaderEpoch, NodeId, Offset};
 use klamm_replication::divergence::{EpochEnd, has_diverged};
 use klamm_replication::{BytesPerSecond, FetchPosition, FollowerFetch, SlotId, check_leader_epoch};
 
-use super::{Inbox, Partition, Role, State, Watch};
+use super::{Advice, Holdings, Inbox, Partition, Role, State, Watch};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reader {
@@ -24,6 +24,7 @@ pub enum Reader {
 pub struct FetchAsk {
     pub reader: Reader,
     pub position: FetchPosition,
+    pub holdings: Holdings,
     pub max_bytes: usize,
     /// Lets a reader past a batch that is larger than its limit.
     pub first_batch_whole: bool,
@@ -32,6 +33,7 @@ pub struct FetchAsk {
 pub struct Fetched {
     pub high_watermark: Offset,
     pub log_start: Offset,
+    pub advice: Advice,
     pub content: Content,
 }
 
@@ -63,14 +65,18 @@ impl Partition {
     }
 
     pub async fn fetch(self: &Arc<Self>, ask: FetchAsk) -> Result<Fetched, ErrorCode> {
-        let Plan { mut fetched, read, rate } = self.plan(ask)?;
-        let slice = match read {
-            None => return Ok(fetched),
-            Some(Read::Nothing) => None,
-            Some(Read::Slice(slice)) => Some(slice),
-            Some(Read::Search(search)) => {
-                self.on_disk(move |this| search.run().map_err(|error| this.code_for(error))).await?
-            }
+        let (mut fetched, slice, rate) = loop {
+            let Plan { fetched, read, rate } = self.plan(ask)?;
+            let slice = match read {
+                None => return Ok(fetched),
+                Some(Read::Nothing) => None,
+                Some(Read::Slice(slice)) => Some(slice),
+                Some(Read::Search(search)) => match self.on_disk(move |_| search.run()).await {
+                    Err(LogError::Superseded) => continue,
+                    found => found.map_err(|error| self.code_for(error))?,
+                },
+            };
+            break (fetched, slice, rate);
         };
         if let Some((slice, rate)) = slice.as_ref().zip(rate) {
             self.surroundings.sending.lock().charge(slice.len, rate, self.now());
@@ -92,12 +98,17 @@ impl Partition {
 
     /// Checks the reader, and plans a read if there are records for it.
     fn plan(self: &Arc<Self>, ask: FetchAsk) -> Result<Plan, ErrorCode> {
-        let FetchAsk { reader, position, max_bytes, first_batch_whole } = ask;
+        let FetchAsk { reader, position, holdings, max_bytes, first_batch_whole } = ask;
         let mut state = self.state.lock();
         let unread = |state: &State, content| Plan {
             fetched: Fetched {
                 high_watermark: state.high_watermark,
                 log_start: state.log.start_offset(),
+                advice: if matches!(reader, Reader::Follower(..)) {
+                    state.peers.advice
+                } else {
+                    Advice::default()
+                },
                 content,
             },
             read: None,
@@ -107,12 +118,26 @@ impl Partition {
         if let Some(misplaced) = state.check(reader, position)? {
             return Ok(unread(&state, misplaced));
         }
+        if let Reader::Follower(node, _) = reader {
+            if state.peers.holdings.insert(node, holdings) != Some(holdings) {
+                self.start_reported.notify_waiters();
+            }
+            // It must not join the in-sync replicas, and perhaps lead, while it shows deleted records.
+            let is_outside = !state.leader(LeaderEpoch::NONE)?.may_be_in_sync(node);
+            if is_outside && holdings.starts_before(state.log.start_offset()) {
+                return Ok(unread(&state, Content::CaughtUp));
+            }
+        }
         let send_rate = state.terms.send_rate;
         if let (Reader::Follower(node, broker_epoch), Role::Leader(leader)) = (reader, &mut state.role) {
             let now = self.now();
             leader.on_fetch(FollowerFetch { node, broker_epoch, offset: position.offset }, now);
             rate = send_rate.filter(|_| !leader.awaits(node, &*self.surroundings, now));
-            throttled = rate.is_some() && self.surroundings.sending.lock().closed_until(now).is_some();
+            if let Some(rate) = rate {
+                let mut throttle = self.surroundings.sending.lock();
+                throttle.set_rate(rate, now);
+                throttled = throttle.closed_until(now).is_some();
+            }
             self.settle(&mut state, now);
         }
         let bound = match reader {

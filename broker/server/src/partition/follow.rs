@@ -10,12 +10,14 @@ use klamm_replication::FetchPosition;
 use klamm_replication::divergence::{EpochEnd, truncation_point};
 use tracing::info;
 
-use super::{News, Partition, Role, State};
+use super::{Advice, Holdings, News, Partition, Role, State};
 
 pub enum LeaderReply {
     Records {
         records: Bytes,
         high_watermark: Offset,
+        log_start: Offset,
+        advice: Advice,
     },
     Diverged(EpochEnd),
     /// The leader's log starts after the end of this one.
@@ -28,6 +30,10 @@ impl Partition {
         self.state.lock().fetch_position()
     }
 
+    pub fn holdings(&self) -> Holdings {
+        self.state.lock().holdings()
+    }
+
     /// Takes the reply to a fetch from `asked`. One that a change of role has overtaken is dropped.
     /// If a throttle holds the next fetch back, this says until when.
     pub async fn replicate(
@@ -37,12 +43,15 @@ impl Partition {
     ) -> Result<Option<Instant>, ErrorCode> {
         let mut throttled_until = None;
         let outcome = match reply {
-            LeaderReply::Records { records, high_watermark } => {
+            LeaderReply::Records { records, high_watermark, log_start, advice } => {
+                // First, since on a full disk it may make the room for the records.
+                self.follow_start(asked, log_start).await?;
                 let bytes = records.len();
                 if bytes > 0 {
                     self.claim_room(bytes)?;
                 }
                 let appended = self.append_replicated(asked, records, high_watermark).await;
+                self.state.lock().take_advice(asked, advice);
                 throttled_until = self.pay_for_fetch(bytes, high_watermark);
                 appended
             }
@@ -50,13 +59,20 @@ impl Partition {
             LeaderReply::StartsAt(start) => self.on_disk(move |this| this.restart(asked, start)).await,
         };
         outcome.map_err(|error| self.code_for(error))?;
-        // The next fetch acknowledges these records, so a topic that wants an fsync gets it first.
-        let unflushed_end =
-            Some(self.state.lock()).filter(|state| state.needs_flush()).map(|state| state.log.end_offset());
-        if let Some(end) = unflushed_end {
-            self.flush_records_below(end).await?;
-        }
+        self.flush_before_fetch().await?;
         Ok(throttled_until)
+    }
+
+    async fn follow_start(self: &Arc<Self>, asked: FetchPosition, start: Offset) -> Result<(), ErrorCode> {
+        {
+            let mut state = self.state.lock();
+            if start <= state.log.start_offset() || state.fetch_position() != Some(asked) {
+                return Ok(());
+            }
+            // The leader deletes only what is committed.
+            state.high_watermark = state.high_watermark.max(start.min(asked.offset));
+        }
+        self.raise_start(move |_| Ok(start)).await.map(drop)
     }
 
     /// A replica that has reached the high watermark is about to be waited for, and is not held back.
@@ -100,6 +116,8 @@ impl Partition {
             "cutting records that the leader does not have"
         );
         let cut = state.log.truncate_to(point);
+        let end = state.log.end_offset();
+        state.peers.forget_past(end);
         state.high_watermark = state.high_watermark.min(state.log.end_offset());
         state.upkeep.note_change();
         cut
@@ -124,6 +142,14 @@ impl Partition {
 }
 
 impl State {
+    fn take_advice(&mut self, asked: FetchPosition, advice: Advice) {
+        if matches!(self.role, Role::Follower(epoch) if epoch == asked.leader_epoch) {
+            let known = self.peers.advice.compacted_everywhere;
+            let compacted_everywhere = advice.compacted_everywhere.min(self.log.end_offset()).max(known);
+            self.peers.advice = Advice { compacted_everywhere, ..advice };
+        }
+    }
+
     fn fetch_position(&self) -> Option<FetchPosition> {
         let Role::Follower(leader_epoch) = self.role else { return None };
         let last_epoch = self.log.last_batch_epoch().unwrap_or(LeaderEpoch::NONE);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use klamm_log::Found;
+use klamm_log::{Found, LogError};
 use klamm_protocol::{ErrorCode, LeaderEpoch, Offset, Timestamp};
 use klamm_replication::divergence::EpochEnd;
 
@@ -26,30 +26,33 @@ impl Partition {
         lookup: Lookup,
         epoch: LeaderEpoch,
     ) -> Result<Option<Found>, ErrorCode> {
-        let (search, knows_committed_end) = {
-            let state = self.state.lock();
-            let leader = state.leader(epoch)?;
-            let (current, knows_committed_end) = (leader.epoch(), leader.knows_committed_end());
-            let bound = state.high_watermark;
-            let untimed =
-                |offset: Offset, epoch| Ok(Some(Found { offset, timestamp: Timestamp::NONE, epoch }));
-            let search = match lookup {
-                Lookup::Tiered => return Ok(None),
-                Lookup::Earliest => {
-                    let start = state.log.start_offset();
-                    return untimed(start, state.log.epoch_at(start).unwrap_or(LeaderEpoch::NONE));
-                }
-                Lookup::Latest if knows_committed_end => return untimed(bound, current),
-                // An earlier leader may have shown a later end, and ends must not go backwards.
-                Lookup::Latest => return Err(ErrorCode::OFFSET_NOT_AVAILABLE),
-                Lookup::Newest => state.log.find_max_timestamp(bound),
-                Lookup::AtOrAfter(timestamp) => state.log.find_timestamp(timestamp, bound),
+        loop {
+            let (search, knows_committed_end) = {
+                let state = self.state.lock();
+                let leader = state.leader(epoch)?;
+                let (current, knows_committed_end) = (leader.epoch(), leader.knows_committed_end());
+                let bound = state.high_watermark;
+                let untimed =
+                    |offset: Offset, epoch| Ok(Some(Found { offset, timestamp: Timestamp::NONE, epoch }));
+                let search = match lookup {
+                    Lookup::Tiered => return Ok(None),
+                    Lookup::Earliest => {
+                        let start = state.log.start_offset();
+                        return untimed(start, state.log.epoch_at(start).unwrap_or(LeaderEpoch::NONE));
+                    }
+                    Lookup::Latest if knows_committed_end => return untimed(bound, current),
+                    // An earlier leader may have shown a later end, and ends must not go backwards.
+                    Lookup::Latest => return Err(ErrorCode::OFFSET_NOT_AVAILABLE),
+                    Lookup::Newest => state.log.find_max_timestamp(bound),
+                    Lookup::AtOrAfter(timestamp) => state.log.find_timestamp(timestamp, bound),
+                };
+                (search, knows_committed_end)
             };
-            (search, knows_committed_end)
-        };
-        match self.on_disk(move |this| search.run().map_err(|error| this.code_for(error))).await? {
-            None if !knows_committed_end => Err(ErrorCode::OFFSET_NOT_AVAILABLE),
-            found => Ok(found),
+            match self.on_disk(move |_| search.run()).await {
+                Err(LogError::Superseded) => {}
+                Ok(None) if !knows_committed_end => return Err(ErrorCode::OFFSET_NOT_AVAILABLE),
+                found => return found.map_err(|error| self.code_for(error)),
+            }
         }
     }
 

@@ -1,9 +1,12 @@
 //! One replica on this broker: its log and its role, under one lock.
 
 mod commit;
+mod compaction;
 mod fetch;
 mod follow;
+mod holdings;
 mod lookup;
+mod retention;
 mod role;
 mod room;
 mod surroundings;
@@ -24,6 +27,7 @@ pub use commit::Commit;
 use commit::CommitQueue;
 pub use fetch::{Content, FetchAsk, Fetched, Reader};
 pub use follow::LeaderReply;
+pub use holdings::{Advice, Holdings};
 pub use lookup::Lookup;
 pub use role::{Duty, Terms, log_config};
 pub use room::reserve;
@@ -42,6 +46,10 @@ pub struct Partition {
     state: Mutex<State>,
     /// Writers queue here for an fsync, and most find that the one before covered them.
     flushing: tokio::sync::Mutex<()>,
+    /// Says that a follower's log starts later than it did.
+    start_reported: tokio::sync::Notify,
+    /// The share of `segment.jitter.ms` by which this replica rolls early.
+    jitter: f64,
 }
 
 struct State {
@@ -54,6 +62,7 @@ struct State {
     commits: CommitQueue,
     watchers: Watchers,
     upkeep: upkeep::Timers,
+    peers: holdings::Peers,
 }
 
 enum Role {
@@ -94,8 +103,20 @@ impl Partition {
             commits: CommitQueue::default(),
             watchers: Watchers::default(),
             upkeep: upkeep::Timers::default(),
+            peers: holdings::Peers::default(),
         };
-        Partition { id, topic, traffic, surroundings, state: Mutex::new(state), flushing: Default::default() }
+        let jitter = (surroundings.host.random.number() % 1024) as f64 / 1024.0;
+        let (flushing, start_reported) = Default::default();
+        Partition {
+            id,
+            topic,
+            traffic,
+            surroundings,
+            state: Mutex::new(state),
+            flushing,
+            start_reported,
+            jitter,
+        }
     }
 
     pub fn status(&self) -> Status {
@@ -126,11 +147,12 @@ impl Partition {
 
     /// Acts on a change to the log, the followers or the in-sync set of a partition that this broker leads.
     fn settle(self: &Arc<Self>, state: &mut State, now: Instant) {
+        let own_end = if state.needs_flush() { state.flushed_end() } else { state.log.end_offset() };
         let Role::Leader(leader) = &mut state.role else { return };
         if leader.propose(&*self.surroundings, now).is_some() {
             self.surroundings.queue_isr_change(self);
         }
-        if leader.advance(&*self.surroundings, now) {
+        if leader.advance(own_end, &*self.surroundings, now) {
             state.high_watermark = leader.high_watermark();
             state.commits.commit_below(state.high_watermark);
             let followers_serve_reads = self.surroundings.settings.fetch.rack_aware;

@@ -56,17 +56,21 @@ impl Partition {
             min_in_sync: terms.min_in_sync,
         };
         let state = &mut *self.state.lock();
+        // Following anew ends a pause that the old rate called for.
+        let same_rate = state.terms.fetch_rate == terms.fetch_rate;
         state.terms = terms;
         state.in_sync = partition.isr.contains(&node.node_id);
         state.under_replicated = partition.is_under_replicated();
-        state.log.set_config(log_config(&terms.settings, node));
+        let mut config = log_config(&terms.settings, node);
+        config.segment_age -= terms.settings.segment_jitter.min(config.segment_age).mul_f64(self.jitter);
+        state.log.set_config(config);
         let duty = match (partition.leader, &mut state.role) {
             (_, Role::Retired) => None,
             (Some(_), Role::Leader(leader)) if leader.epoch() == epoch => {
                 leader.on_metadata(assignment, now);
                 None
             }
-            (Some(_), Role::Follower(current)) if *current == epoch => None,
+            (Some(_), Role::Follower(current)) if *current == epoch && same_rate => None,
             (Some(leader), _) if leader == node.node_id => {
                 state.log.start_epoch(epoch);
                 let (end, max_lag) = (state.log.end_offset(), node.replication.max_lag);
@@ -133,6 +137,7 @@ impl State {
     fn take_role(&mut self, role: Role) {
         self.role = role;
         self.commits.abandon();
+        self.peers.holdings.clear();
         self.watchers.tell(News::RoleChanged);
     }
 }

@@ -6,7 +6,8 @@ use klamm_host::disk::Space;
 
 const MIB: u64 = 1 << 20;
 
-/// Clients' records stop with this much free. The internal topics may use half of it.
+/// Clients' records stop with this much free. The internal topics may use nearly all of it,
+/// so that commits go on in the room that the ballast file leaves.
 pub fn reserve(space: Space) -> u64 {
     (space.total / 8).min(256 * MIB)
 }
@@ -27,7 +28,7 @@ impl Room {
         let left = space.free.saturating_sub(bytes);
         // Only a share is taken on credit, since others may be writing to the same disk.
         self.credit.store((left.saturating_sub(reserve(space)) / 8).min(64 * MIB), Relaxed);
-        left >= if internal { reserve(space) / 2 } else { reserve(space) }
+        left >= if internal { (reserve(space) / 8).min(4 * MIB) } else { reserve(space) }
     }
 }
 
@@ -48,7 +49,7 @@ mod tests {
         assert_eq!(space.free, 100 * MIB);
         assert!(measured < 100, "measured {measured} times for 11,200 writes");
         assert!(room.admits(MIB, true, || Some(space)), "consumers can still commit");
-        assert!(!room.admits(51 * MIB, true, || Some(space)));
+        assert!(!room.admits(97 * MIB, true, || Some(space)));
         space.free += 2 * MIB;
         assert!(room.admits(MIB, false, || Some(space)));
     }

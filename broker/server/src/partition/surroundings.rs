@@ -1,6 +1,6 @@
 //! What all of a broker's partitions share.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -22,6 +22,8 @@ const COMPLAINT_INTERVAL: Duration = Duration::from_secs(5);
 pub struct Surroundings {
     pub host: Host,
     pub settings: Arc<NodeSettings>,
+    /// Followed partitions whose leaders have yet to hear of a deletion or a compaction.
+    pub unreported: Mutex<BTreeSet<PartitionId>>,
     pub(super) room: Room,
     pub(super) sending: Mutex<Throttle>,
     pub(super) fetching: Mutex<Throttle>,
@@ -38,6 +40,7 @@ impl Surroundings {
         Surroundings {
             host,
             settings,
+            unreported: Mutex::default(),
             room: Room::default(),
             sending: Mutex::default(),
             fetching: Mutex::default(),

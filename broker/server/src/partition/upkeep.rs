@@ -30,6 +30,7 @@ impl Timers {
 enum Chore {
     Flush(Flush),
     Release,
+    Sweep,
 }
 
 impl Partition {
@@ -39,6 +40,7 @@ impl Partition {
         let _turn = self.flushing.lock().await;
         let done = self.on_disk(move |this| match chore {
             Chore::Flush(what) => this.flush(what),
+            Chore::Sweep => this.sweep(),
             Chore::Release => this.state.lock().log.release(),
         });
         _ = done.await.map_err(|error| self.code_for(error));
@@ -46,6 +48,14 @@ impl Partition {
 
     pub fn expire_producers(&self, now: Timestamp) {
         self.state.lock().log.expire_producers(now);
+    }
+
+    /// A follower's fetch acknowledges its whole log, so a topic that wants an fsync gets it first.
+    pub async fn flush_before_fetch(self: &Arc<Self>) -> Result<(), ErrorCode> {
+        let unflushed_end =
+            Some(self.state.lock()).filter(|state| state.needs_flush()).map(|state| state.log.end_offset());
+        let Some(end) = unflushed_end else { return Ok(()) };
+        self.flush_records_below(end).await
     }
 
     pub(super) async fn flush_records_below(self: &Arc<Self>, end: Offset) -> Result<(), ErrorCode> {
@@ -56,11 +66,20 @@ impl Partition {
         self.on_disk(|this| this.flush(Flush::Records).map_err(|error| this.code_for(error))).await
     }
 
+    /// A checkpoint that is newer than the deleted segments spares a rescan. A full disk must do without.
+    fn sweep(self: &Arc<Self>) -> Result<(), LogError> {
+        let flushed = self.flush(Flush::Rolled);
+        let job = self.state.lock().log.sweep_job();
+        flushed.and(job.run())
+    }
+
     /// Holds the lock only around the fsync, not during it.
-    fn flush(&self, what: Flush) -> Result<(), LogError> {
+    fn flush(self: &Arc<Self>, what: Flush) -> Result<(), LogError> {
         let Some(job) = self.state.lock().log.flush_job(what)? else { return Ok(()) };
         let flushed = job.run()?;
-        self.state.lock().log.note_flushed(flushed);
+        let state = &mut *self.state.lock();
+        state.log.note_flushed(flushed);
+        self.settle(state, self.now());
         Ok(())
     }
 }
@@ -71,11 +90,13 @@ impl State {
         self.log.unflushed_records().unsigned_abs() >= self.terms.settings.flush_messages
     }
 
-    fn flushed_end(&self) -> Offset {
+    pub(super) fn flushed_end(&self) -> Offset {
         self.log.end_offset() + -self.log.unflushed_records()
     }
 
     fn due_chore(&mut self, now: Instant) -> Option<Chore> {
+        // A new leader may hold records whose fsync a kill cut off, and they are not committed without it.
+        let is_awaited = self.needs_flush();
         let timers = &mut self.upkeep;
         if std::mem::take(&mut timers.changed) {
             timers.last_changed = Some(now);
@@ -85,9 +106,11 @@ impl State {
         let flush_interval = self.terms.settings.flush_interval;
         if matches!(self.role, Role::Retired) {
             None
+        } else if self.log.wants_sweep() {
+            Some(Chore::Sweep)
         } else if self.log.wants_flush() {
             Some(Chore::Flush(Flush::Rolled))
-        } else if timers.unflushed_since.take_if(|at| now - *at >= flush_interval).is_some() {
+        } else if is_awaited || timers.unflushed_since.take_if(|at| now - *at >= flush_interval).is_some() {
             Some(Chore::Flush(Flush::Records))
         } else if self.log.is_open() && timers.last_changed.is_none_or(|at| now - at >= RELEASE_AFTER) {
             Some(Chore::Release)

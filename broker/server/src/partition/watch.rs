@@ -28,6 +28,8 @@ pub(super) enum News {
     Committed,
     /// Followers serve consumers too, so they cannot wait to hear of it.
     CommittedForAll,
+    /// The log starts later. DeleteRecords waits for the followers to hear of it.
+    Trimmed,
     RoleChanged,
 }
 

@@ -9,7 +9,7 @@ use tokio::time::sleep;
 use tracing::warn;
 
 use super::watermarks::{self, Watermarks};
-use super::{Replicas, folders};
+use super::{Replicas, cleaner, folders};
 use crate::NodeError;
 use crate::broker::Broker;
 
@@ -26,6 +26,8 @@ pub async fn run(broker: Arc<Broker>) {
         expire_producers(replicas),
         checkpoint_watermarks(replicas),
         remove_deleted_logs(replicas),
+        cleaner::enforce_retention(replicas),
+        cleaner::compact(&broker),
     );
 }
 

@@ -1,5 +1,6 @@
 //! The replicas that this broker holds, and the work of keeping them as metadata says.
 
+mod cleaner;
 mod folders;
 pub mod housekeeping;
 pub mod isr_changes;

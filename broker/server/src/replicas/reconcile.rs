@@ -60,7 +60,15 @@ impl Reconciler {
         let fetchers = Fetchers::new(Arc::clone(&broker.replicas.surroundings), broker_epoch);
         let reconciler = Reconciler { broker, fetchers, missing: BTreeSet::new() };
         for (id, RecoveredLog { folder, mut log, high_watermark, .. }) in recovered.logs {
-            let fate = fate_of(image, reconciler.node(), id, &folder);
+            let was_rebuilt = image.partition(id).zip(log.latest_epoch());
+            let was_rebuilt =
+                was_rebuilt.is_some_and(|(partition, epoch)| partition.was_rebuilt_since(epoch));
+            let fate = match fate_of(image, reconciler.node(), id, &folder) {
+                Fate::Delete if was_rebuilt => {
+                    Fate::SetAside("a rebuild may have lost its move to this broker")
+                }
+                fate => fate,
+            };
             match image.topic(id.topic).filter(|_| fate == Fate::Keep) {
                 Some(topic) => _ = reconciler.adopt(topic, id, log, high_watermark),
                 None => {

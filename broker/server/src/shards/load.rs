@@ -7,7 +7,7 @@ use klamm_protocol::{ErrorCode, LeaderEpoch, Offset};
 use klamm_replication::FetchPosition;
 
 use super::driver::Post;
-use crate::partition::{Content, FetchAsk, Reader};
+use crate::partition::{Content, FetchAsk, Holdings, Reader};
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum LoadError {
@@ -34,6 +34,7 @@ pub(super) async fn load<C: Coordinator>(post: &Post<C>) -> Result<(C, Offset), 
         let ask = FetchAsk {
             reader: Reader::Coordinator,
             position: FetchPosition { leader_epoch: *epoch, offset, last_epoch: LeaderEpoch::NONE },
+            holdings: Holdings::UNKNOWN,
             max_bytes: blueprint.load_chunk_bytes,
             first_batch_whole: true,
         };

@@ -194,7 +194,13 @@ impl Rig {
         let position = FetchPosition { leader_epoch: self.epoch, offset, last_epoch: LeaderEpoch::NONE };
         let reader = Reader::Follower(PEER, BrokerEpoch(1));
         self.partition
-            .fetch(FetchAsk { reader, position, max_bytes: 1, first_batch_whole: false })
+            .fetch(FetchAsk {
+                reader,
+                position,
+                holdings: crate::partition::Holdings::UNKNOWN,
+                max_bytes: 1,
+                first_batch_whole: false,
+            })
             .await
             .unwrap();
     }

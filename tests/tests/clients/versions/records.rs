@@ -42,6 +42,16 @@ pub fn list_offsets(cluster: &Cluster, partition: &Partition, version: i16) {
     assert_eq!((answer.error_code, answer.offset), (ErrorCode::NONE, Offset(2)));
 }
 
+pub fn delete_records(cluster: &Cluster, partition: &Partition, version: i16) {
+    append_two(cluster, partition);
+    let mut connection = cluster.connect();
+    assert_eq!(
+        connection.delete_records(version, &partition.delete_records(Offset(1))).unwrap(),
+        Ok(Offset(1))
+    );
+    assert_eq!(connection.fetch(partition, Offset(0)).unwrap().error_code, ErrorCode::OFFSET_OUT_OF_RANGE);
+}
+
 pub fn offset_for_leader_epoch(cluster: &Cluster, partition: &Partition, version: i16) {
     append_two(cluster, partition);
     let request = partition.end_of_epoch(LeaderEpoch(0));

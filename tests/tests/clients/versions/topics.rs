@@ -7,6 +7,7 @@ use klamm_protocol::messages::delete_topics::{self, DeleteTopicsRequest};
 use klamm_protocol::messages::describe_cluster::DescribeClusterRequest;
 use klamm_protocol::messages::describe_configs::{DescribeConfigsRequest, ResourceRequest};
 use klamm_protocol::messages::describe_topic_partitions::{self, DescribeTopicPartitionsRequest};
+use klamm_protocol::messages::list_config_resources::ListConfigResourcesRequest;
 use klamm_protocol::messages::metadata::{self, MetadataRequest};
 use klamm_tests::Cluster;
 use klamm_tests::raw::{Partition, topic};
@@ -69,6 +70,16 @@ pub fn describe_configs(cluster: &Cluster, partition: &Partition, version: i16) 
             result.configs.iter().map(|config| (&*config.name, config.value.as_deref())).collect();
         assert_eq!(settings, [(key, Some(value))], "{result:?}");
     }
+}
+
+pub fn list_config_resources(cluster: &Cluster, partition: &Partition, version: i16) {
+    let response = cluster.connect().call(version, &ListConfigResourcesRequest::default()).unwrap();
+    assert_eq!(response.error_code, ErrorCode::NONE);
+    let listed = |kind, name: &str| {
+        response.config_resources.iter().any(|it| it.resource_type == kind && it.resource_name == name)
+    };
+    // Version 0 lists client metrics alone.
+    assert_eq!([listed(2, &partition.topic), listed(4, "0")], [version > 0; 2]);
 }
 
 pub fn create_topics(cluster: &Cluster, partition: &Partition, version: i16) {

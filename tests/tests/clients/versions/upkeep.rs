@@ -7,12 +7,15 @@ use klamm_protocol::messages::elect_leaders::{self, ElectLeadersRequest};
 use klamm_protocol::messages::incremental_alter_configs::{
     self, ConfigChange, IncrementalAlterConfigsRequest,
 };
+use klamm_protocol::messages::list_partition_reassignments::ListPartitionReassignmentsRequest;
+use klamm_protocol::messages::remove_raft_voter::RemoveRaftVoterRequest;
 use klamm_protocol::messages::unregister_broker::UnregisterBrokerRequest;
 use klamm_protocol::{ErrorCode, NodeId};
 use klamm_tests::Cluster;
 use klamm_tests::raw::{Batch, Partition};
 
 use crate::A;
+use crate::moves::reassign;
 
 const TOPIC: i8 = 2;
 const LIMIT: &str = "max.message.bytes";
@@ -78,6 +81,16 @@ pub fn describe_quorum(cluster: &Cluster, _: &Partition, version: i16) {
     assert!(quorum.high_watermark.0 > 0);
 }
 
+pub fn add_raft_voter(cluster: &Cluster, _: &Partition, version: i16) {
+    let response = cluster.connect().call(version, &crate::voters::add_request(cluster, A)).unwrap();
+    assert_eq!(response.error_code, ErrorCode::DUPLICATE_VOTER);
+}
+
+pub fn remove_raft_voter(cluster: &Cluster, _: &Partition, version: i16) {
+    let request = RemoveRaftVoterRequest { voter_id: NodeId(7), ..Default::default() };
+    assert_eq!(cluster.connect().call(version, &request).unwrap().error_code, ErrorCode::VOTER_NOT_FOUND);
+}
+
 pub fn describe_log_dirs(cluster: &Cluster, partition: &Partition, version: i16) {
     let batch = Batch::of(&["measured"]).bytes();
     cluster.append(partition, batch.clone()).unwrap();
@@ -92,4 +105,14 @@ pub fn describe_log_dirs(cluster: &Cluster, partition: &Partition, version: i16)
     let sizes: Vec<_> =
         folder.topics.iter().map(|topic| (&topic.name, topic.partitions[0].partition_size)).collect();
     assert_eq!(sizes, [(&partition.topic, batch.len() as i64)]);
+}
+
+pub fn alter_partition_reassignments(cluster: &Cluster, partition: &Partition, version: i16) {
+    assert_eq!(reassign(cluster, partition, Some(&[A]), version), ErrorCode::NONE);
+    assert_eq!(reassign(cluster, partition, None, version), ErrorCode::NO_REASSIGNMENT_IN_PROGRESS);
+}
+
+pub fn list_partition_reassignments(cluster: &Cluster, _: &Partition, version: i16) {
+    let listed = cluster.connect().call(version, &ListPartitionReassignmentsRequest::default()).unwrap();
+    assert_eq!((listed.error_code, listed.topics), (ErrorCode::NONE, vec![]));
 }

@@ -141,7 +141,7 @@ impl OpenSession {
             let key = key(&topic.topic, topic.topic_id);
             for wanted in &topic.partitions {
                 let create = |_| Slot::new(key.clone(), wanted);
-                self.slots.subscribe((key.clone(), wanted.partition), create).want(wanted);
+                self.slots.subscribe((key.clone(), wanted.partition), create).want(wanted, self.reader);
             }
         }
         for topic in &request.forgotten_topics_data {
@@ -164,7 +164,8 @@ impl OpenSession {
                 .await
             {
                 Some(Content::CaughtUp) => {
-                    harvest.pressing |= passes_watermark_on && slot.has_new_watermark();
+                    harvest.pressing |=
+                        slot.lags_in_deleting() || passes_watermark_on && slot.has_new_watermark();
                     continue;
                 }
                 Some(Content::Throttled) => {}

@@ -66,6 +66,7 @@ impl FetchReply {
 fn news_of(slot: &mut Slot) -> Option<(PartitionResponse, Option<FileSlice>)> {
     let blank =
         PartitionResponse { partition_index: slot.index, high_watermark: Offset::NONE, ..Default::default() };
+    let lags = slot.lags_in_deleting();
     let fetched = match slot.outcome.take()? {
         Ok(fetched) => fetched,
         Err(error_code) => {
@@ -73,12 +74,14 @@ fn news_of(slot: &mut Slot) -> Option<(PartitionResponse, Option<FileSlice>)> {
             return Some((PartitionResponse { error_code, ..blank }, None));
         }
     };
-    let bounds = (fetched.high_watermark, fetched.log_start);
-    let bounds_moved = slot.told.replace(bounds) != Some(bounds);
+    let bounds = (fetched.high_watermark, fetched.log_start, fetched.advice);
+    let bounds_moved = slot.told.replace(bounds) != Some(bounds) || lags;
     let mut response = PartitionResponse {
         high_watermark: fetched.high_watermark,
         last_stable_offset: fetched.high_watermark,
         log_start_offset: fetched.log_start,
+        compacted_everywhere: fetched.advice.compacted_everywhere,
+        compaction_wanted_below: fetched.advice.wanted_below,
         ..blank
     };
     match fetched.content {

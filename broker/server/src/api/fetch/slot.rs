@@ -7,7 +7,7 @@ use klamm_protocol::{ErrorCode, Offset, PartitionIndex, TopicId};
 use klamm_replication::{FetchPosition, SlotId};
 
 use crate::broker::Broker;
-use crate::partition::{Content, FetchAsk, Fetched, Inbox, Partition, Reader, Watch};
+use crate::partition::{Advice, Content, FetchAsk, Fetched, Holdings, Inbox, Partition, Reader, Watch};
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum TopicKey {
@@ -19,13 +19,14 @@ pub struct Slot {
     pub topic: TopicKey,
     pub index: PartitionIndex,
     position: FetchPosition,
+    holdings: Holdings,
     max_bytes: usize,
     /// Looked up again after any error, since the topic may have been made anew.
     pub bound: Option<(Arc<Partition>, Arc<Watch>)>,
     /// What the latest visit found, until it is reported.
     pub outcome: Option<Result<Fetched, ErrorCode>>,
-    /// The high watermark and log start that the reader last heard.
-    pub told: Option<(Offset, Offset)>,
+    /// The high watermark, log start and advice that the reader last heard.
+    pub told: Option<(Offset, Offset, Advice)>,
 }
 
 fn position_of(wanted: &FetchPartition) -> FetchPosition {
@@ -43,6 +44,7 @@ impl Slot {
             topic,
             index: wanted.partition,
             position,
+            holdings: Holdings::UNKNOWN,
             max_bytes: 0,
             bound: None,
             outcome: None,
@@ -50,7 +52,13 @@ impl Slot {
         }
     }
 
-    pub fn want(&mut self, wanted: &FetchPartition) {
+    pub fn want(&mut self, wanted: &FetchPartition, reader: Reader) {
+        if matches!(reader, Reader::Follower(..)) {
+            self.holdings =
+                Holdings { log_start: wanted.log_start_offset, compacted_below: wanted.compacted_below };
+            // A follower drops the reply that a change of leadership overtakes.
+            self.told.take_if(|_| self.position.leader_epoch != wanted.current_leader_epoch);
+        }
         self.position = position_of(wanted);
         self.max_bytes = usize::try_from(wanted.partition_max_bytes).unwrap_or(0);
     }
@@ -67,6 +75,7 @@ impl Slot {
         let ask = FetchAsk {
             reader,
             position: self.position,
+            holdings: self.holdings,
             max_bytes: self.max_bytes.min(room),
             first_batch_whole,
         };
@@ -101,7 +110,12 @@ impl Slot {
 
     /// Whether the latest visit found a high watermark that the reader has not heard.
     pub fn has_new_watermark(&self) -> bool {
-        matches!((&self.outcome, self.told), (Some(Ok(fetched)), Some((told, _))) if fetched.high_watermark != told)
+        matches!((&self.outcome, self.told), (Some(Ok(fetched)), Some((told, ..))) if fetched.high_watermark != told)
+    }
+
+    /// Whether the reader is a follower that still holds records which the leader has deleted.
+    pub fn lags_in_deleting(&self) -> bool {
+        matches!(&self.outcome, Some(Ok(fetched)) if self.holdings.starts_before(fetched.log_start))
     }
 
     fn find(&self, broker: &Broker) -> Result<Arc<Partition>, ErrorCode> {

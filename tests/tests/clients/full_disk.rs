@@ -1,0 +1,80 @@
+//! Every node's disk fills up. The disks are small tmpfs mounts, so this needs root.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::ensure;
+use klamm_protocol::ErrorCode;
+use klamm_tests::Cluster;
+use klamm_tests::raw::{Batch, Partition, topic};
+
+use crate::groups::commit;
+use crate::{A, B, C};
+
+struct Mount(PathBuf);
+
+impl Mount {
+    fn at(path: PathBuf) -> Mount {
+        fs::create_dir_all(&path).unwrap();
+        let mounted =
+            Command::new("mount").args(["-t", "tmpfs", "-o", "size=48m", "tmpfs"]).arg(&path).status();
+        assert!(mounted.unwrap().success(), "mounting a tmpfs");
+        Mount(path)
+    }
+
+    fn take_the_rest(&self) {
+        let mut filler = File::options().create(true).append(true).open(self.0.join("filler")).unwrap();
+        while filler.write_all(&[1; 4096]).is_ok() {}
+    }
+}
+
+impl Drop for Mount {
+    fn drop(&mut self) {
+        let _ = Command::new("umount").arg("--lazy").arg(&self.0).status();
+    }
+}
+
+fn append(cluster: &Cluster, partition: &Partition, value: &str) -> Result<(), ErrorCode> {
+    cluster.append(partition, Batch::of(&[value]).bytes()).map(drop)
+}
+
+#[test]
+#[ignore = "needs root"]
+fn full_disks_refuse_writes_and_stop_no_node_until_a_topic_is_deleted() {
+    let mut cluster = Cluster::of(3).prepare();
+    let mounts = [A, B, C].map(|id| Mount::at(cluster.node(id).data()));
+    cluster.start_all();
+    cluster.eventually("the ballast is in place", || {
+        ensure!(mounts.iter().all(|mount| mount.0.join(".ballast").exists()));
+        Ok(())
+    });
+    let kept = cluster.create_one(topic("kept", 1, 3));
+    append(&cluster, &kept, "before").unwrap();
+    commit(&cluster, "readers", &kept, 0);
+    let (hogs, large) = (cluster.create(topic("hog", 3, 1)), "x".repeat(256 << 10));
+    for hog in &hogs {
+        let refusal = std::iter::repeat_with(|| append(&cluster, hog, &large)).find_map(Result::err);
+        assert_eq!(refusal, Some(ErrorCode::KAFKA_STORAGE_ERROR));
+    }
+    commit(&cluster, "readers", &kept, 1);
+    assert_eq!(cluster.values(&kept), ["before"]);
+
+    mounts.iter().for_each(Mount::take_the_rest);
+    assert_eq!(append(&cluster, &kept, &large), Err(ErrorCode::KAFKA_STORAGE_ERROR));
+    let controller = cluster.active_controller();
+    cluster.kill(controller);
+    cluster.start(controller);
+    assert_eq!(cluster.values(&kept), ["before"]);
+    commit(&cluster, "readers", &kept, 1);
+
+    assert_eq!(cluster.connect().delete_topic("hog").unwrap(), ErrorCode::NONE);
+    cluster.eventually("writes resume", || {
+        let outcome = append(&cluster, &kept, "after");
+        ensure!(outcome.is_ok(), "{outcome:?}");
+        Ok(())
+    });
+    assert_eq!(cluster.values(&kept), ["before", "after"]);
+    cluster.wait_for_equal_replicas(&kept);
+}
