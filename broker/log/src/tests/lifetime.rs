@@ -108,8 +108,9 @@ impl World {
             Step::Roll => self.log.finish_segment()?,
             Step::Truncate { back } => {
                 let offset = (end + -back).max(Offset(0));
-                // A batch has up to four records, and goes whole.
-                self.certain_below = offset + -3;
+                // A batch has up to four records and goes whole, and a gap before it goes too.
+                let last_safe = self.records.iter().rfind(|record| record.offset < offset + -3);
+                self.certain_below = last_safe.map_or(Offset(0), |record| record.offset.next());
                 self.durable_below = self.durable_below.min(self.certain_below);
                 self.start.0 = self.start.0.min(offset);
                 if offset < self.start.1 {
