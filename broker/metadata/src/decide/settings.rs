@@ -8,7 +8,7 @@ use klamm_protocol::messages::incremental_alter_configs::{
     self, ConfigChange, IncrementalAlterConfigsRequest, IncrementalAlterConfigsResponse,
 };
 use klamm_protocol::{ErrorCode, MAX_STRING_BYTES, NodeId, PartitionId, TopicId};
-use klamm_settings::{Described, ValueType, validate_broker};
+use klamm_settings::{Described, InvalidSetting, ValueType, validate_broker};
 
 use super::topics::{once_each, unknown_topic};
 use super::{Command, Decider};
@@ -138,7 +138,7 @@ impl Decider {
                 ));
             }
             Resource::Node(_) => {
-                check_size(&settings).and_then(|()| validate_broker(&settings).map_err(invalid))?
+                check_size(&settings).and_then(|()| validate_broker(&settings).map_err(not_for_brokers))?
             }
         }
         if validate_only {
@@ -252,6 +252,13 @@ fn check_size(settings: &SettingMap) -> Result<(), Refusal> {
 
 fn null_value(name: &str) -> Refusal {
     invalid(format!("The setting {name:?} has no value."))
+}
+
+fn not_for_brokers(problem: InvalidSetting) -> Refusal {
+    match problem {
+        InvalidSetting::ReadOnly { .. } => Refusal::new(ErrorCode::INVALID_REQUEST, problem.to_string()),
+        _ => invalid(problem),
+    }
 }
 
 fn invalid(reason: impl std::fmt::Display) -> Refusal {

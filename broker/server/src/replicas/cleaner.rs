@@ -1,6 +1,7 @@
 //! The loops of retention and compaction. Each works on one partition at a time.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::time::Duration;
 
 use tokio::time::sleep;
@@ -31,11 +32,10 @@ pub async fn compact(broker: &Broker) {
         failed.retain(|_, at| clock.now() - *at < pause * PAUSES_AFTER_FAILURE);
         let mut worked = false;
         for partition in replicas.all() {
-            if !failed.contains_key(&partition.id) {
-                match partition.compact().await {
-                    Ok(compacted) => worked |= compacted,
-                    Err(_) => _ = failed.insert(partition.id, clock.now()),
-                }
+            let Entry::Vacant(failure) = failed.entry(partition.id) else { continue };
+            match partition.compact().await {
+                Ok(compacted) => worked |= compacted,
+                Err(_) => _ = failure.insert(clock.now()),
             }
         }
         sleep(if worked { SHORTEST_PAUSE } else { pause }).await;

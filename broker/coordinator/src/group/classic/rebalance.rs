@@ -22,7 +22,7 @@ impl Classic {
     }
 
     pub(super) fn start_rebalance(&mut self, reason: &str, turn: &mut Turn<'_>) {
-        tracing::info!(group = turn.group, generation = %self.generation, reason, "rebalancing");
+        tracing::info!(group = &**turn.group, generation = %self.generation, reason, "rebalancing");
         self.sync_deadline = None;
         for member in self.members.iter_mut() {
             member.owes_sync = false;
@@ -63,7 +63,7 @@ impl Classic {
     fn finish_joins(&mut self, turn: &mut Turn<'_>) {
         for absent in self.members.ids_where(|member| !member.has_joined() && member.instance().is_none()) {
             tracing::info!(
-                group = turn.group,
+                group = &**turn.group,
                 member = &*absent,
                 "removed a member that did not rejoin in time"
             );

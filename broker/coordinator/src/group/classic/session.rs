@@ -69,13 +69,17 @@ impl Classic {
         let before = self.members.len();
         self.pending.retain(|_, lapses| now < *lapses);
         for silent in self.members.ids_where(|member| member.deadline().is_some_and(|at| at <= now)) {
-            tracing::info!(group = turn.group, member = &*silent, "removed a member whose session timed out");
+            tracing::info!(
+                group = &**turn.group,
+                member = &*silent,
+                "removed a member whose session timed out"
+            );
             self.evict(&silent, turn);
         }
         if self.sync_deadline.take_if(|deadline| *deadline <= now).is_some() {
             for late in self.members.ids_where(|member| member.owes_sync) {
                 tracing::info!(
-                    group = turn.group,
+                    group = &**turn.group,
                     member = &*late,
                     "removed a member that did not sync in time"
                 );

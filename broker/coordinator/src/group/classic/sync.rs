@@ -65,7 +65,7 @@ impl Classic {
         }
         self.plan_wake();
         let members = self.members.len();
-        tracing::info!(group = turn.group, generation = %self.generation, members, "the group is stable");
+        tracing::info!(group = &**turn.group, generation = %self.generation, members, "the group is stable");
     }
 
     fn synced(&self, assignment: Bytes) -> Reply {

@@ -14,7 +14,7 @@ fn a_change_is_checked_before_it_is_kept() {
         (everyone, 0, MIN_ISR, "2", Ok(Some("2"))),
         (broker, 0, "message.max.bytes", "2000", Ok(Some("2000"))),
         (broker, 0, MIN_ISR, "2", Err(ErrorCode::INVALID_CONFIG)),
-        (broker, 0, "node.id", "2", Err(ErrorCode::INVALID_CONFIG)),
+        (broker, 0, "node.id", "2", Err(ErrorCode::INVALID_REQUEST)),
         (topic, 0, "segment.ms", "soon", Err(ErrorCode::INVALID_CONFIG)),
         (topic, 2, "segment.ms", "1", Err(ErrorCode::INVALID_CONFIG)),
         (topic, 9, "segment.ms", "1", Err(ErrorCode::INVALID_REQUEST)),

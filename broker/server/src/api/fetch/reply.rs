@@ -37,6 +37,11 @@ impl FetchReply {
                 };
                 let id = PartitionId { topic, index: slot.index };
                 response.current_leader = hints.for_error(&image, id, response.error_code);
+                if [ErrorCode::UNKNOWN_TOPIC_OR_PARTITION, ErrorCode::UNKNOWN_TOPIC_ID]
+                    .contains(&response.error_code)
+                {
+                    response.aborted_transactions = Some(Vec::new());
+                }
             } else if read_committed {
                 response.aborted_transactions = Some(Vec::new());
             }
