@@ -18,6 +18,7 @@ mod rejoin;
 mod report;
 mod retry;
 mod roster;
+mod runtime;
 mod service;
 mod status;
 mod store;

@@ -32,9 +32,13 @@ impl Layers<'_> {
             // Only settings that are meant for tests have no value, and those stay out of sight.
             let value = self.read(topic, overrides).value?;
             let mut candidates = self.topic_candidates(topic, overrides);
-            // Kafka leaves out log.retention.hours and its like, even where the value is theirs.
-            let names = [Some(topic.own.name), topic.broker_name];
-            candidates.retain(|candidate| names.contains(&Some(candidate.setting.name)));
+            // Kafka lists log.retention.hours and its like only behind log.retention.ms, even where the
+            // value is theirs.
+            let mut listing = false;
+            candidates.retain(|candidate| {
+                listing |= Some(candidate.setting.name) == topic.broker_name;
+                listing || candidate.source == Source::Topic
+            });
             Some(describe(&topic.own, Some(&value), &candidates))
         };
         topic::ALL.iter().filter_map(describe_one).collect()

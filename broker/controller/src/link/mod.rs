@@ -1,6 +1,7 @@
 //! A broker's link to the active controller. It is the same whether or not the node is a controller too.
 
 mod calls;
+mod duplicate;
 mod inbox;
 mod memory;
 mod search;

@@ -2,7 +2,7 @@
 
 use std::convert::Infallible;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use klamm_metadata::{Batch, Image, MetadataError, Refusal};
 use klamm_protocol::{BrokerEpoch, ErrorCode};
@@ -15,6 +15,7 @@ use tokio_stream::wrappers::ReceiverStream;
 use tokio_util::sync::CancellationToken;
 use tonic::{Code, Status, Streaming};
 
+use super::duplicate::Refusals;
 use super::memory::{self, Memory};
 use super::search::{self, Backoff, Found};
 use super::{Connection, Shared};
@@ -56,7 +57,7 @@ struct Session {
 pub(super) async fn keep_open(link: &Shared) -> LinkError {
     let (mut epoch, mut backoff) = (None, Backoff::new());
     let mut generation = None;
-    let mut duplicate_since: Option<Instant> = None;
+    let mut refusals = Refusals::default();
     loop {
         // Before the first image, a wrong cluster is a mistake to stop at, which the registration will show.
         let found = search::find(link, link.inbox.image().cluster_id().known()).await;
@@ -92,8 +93,7 @@ pub(super) async fn keep_open(link: &Shared) -> LinkError {
             End::Fatal(LinkError::Refused(refusal))
                 if refusal.code == ErrorCode::DUPLICATE_BROKER_REGISTRATION =>
             {
-                let now = link.host.clock.now();
-                if now - *duplicate_since.get_or_insert(now) > 3 * link.config.session_timeout {
+                if refusals.are_final(found.id, link.config.session_timeout, link.host.clock.now()) {
                     return LinkError::Refused(refusal);
                 }
             }

@@ -126,11 +126,17 @@ fn describe_quorum(node: &Node, active: &Active, request: &DescribeQuorumRequest
         if topic.topic_name == METADATA_TOPIC
             && topic.partitions.iter().map(|it| it.partition_index).eq([PartitionIndex(0)]));
     if !asks_for_the_log {
-        return DescribeQuorumResponse {
+        let refused = |asked: &describe_quorum::PartitionRequest| PartitionResponse {
+            partition_index: asked.partition_index,
             error_code: ErrorCode::UNKNOWN_TOPIC_OR_PARTITION,
             error_message: Some(format!("Only partition 0 of {METADATA_TOPIC} has a quorum.")),
             ..Default::default()
         };
+        let topics = request.topics.iter().map(|topic| TopicResponse {
+            topic_name: topic.topic_name.clone(),
+            partitions: topic.partitions.iter().map(refused).collect(),
+        });
+        return DescribeQuorumResponse { topics: topics.collect(), ..Default::default() };
     }
     let status = node.quorum.status().borrow().clone();
     let end = |last: Option<MetadataOffset>| last.map_or(MetadataOffset::NONE, MetadataOffset::next);

@@ -92,7 +92,13 @@ pub async fn handle(cx: &Context<'_>, request: ProduceRequest) -> Result<Option<
             let written =
                 async { append(cx, topic?, index, data.records.into_bytes(), acks?, sender).await }.await;
             let id = PartitionId { topic: topic.map(|topic| topic.id).unwrap_or_default(), index };
-            partition_responses.push(reply.record(place, id, written));
+            let mut response = reply.record(place, id, written);
+            if tells_log_start(response.error_code)
+                && let Some(partition) = cx.broker.replicas.get(id)
+            {
+                response.log_start_offset = partition.status().log_start;
+            }
+            partition_responses.push(response);
         }
         reply.response.responses.push(TopicResponse {
             name: data.name,
@@ -154,6 +160,18 @@ fn batch_rules(settings: &TopicSettings) -> BatchRules {
         max_timestamp_after: settings.timestamp_after_max,
         compacted: settings.compacted,
     }
+}
+
+/// With it, a producer can tell a lost batch from one that retention took.
+fn tells_log_start(error: ErrorCode) -> bool {
+    matches!(
+        error,
+        ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER
+            | ErrorCode::INVALID_PRODUCER_EPOCH
+            | ErrorCode::INVALID_RECORD
+            | ErrorCode::INVALID_TIMESTAMP
+            | ErrorCode::NOT_ENOUGH_REPLICAS
+    )
 }
 
 fn refused(index: PartitionIndex, error_code: ErrorCode) -> PartitionResponse {
