@@ -9,7 +9,7 @@ use klamm_metadata::Topic;
 use klamm_protocol::messages::produce::{
     PartitionResponse, ProduceRequest, ProduceResponse, RecordError, TopicResponse,
 };
-use klamm_protocol::record::{BatchRules, InvalidBatch, Sender, TimestampType};
+use klamm_protocol::record::{BatchRules, Batches, InvalidBatch, Sender, TimestampType};
 use klamm_protocol::{
     ErrorCode, LeaderEpoch, Offset, PartitionId, PartitionIndex, Timestamp, encode_response,
     is_internal_topic,
@@ -89,11 +89,11 @@ pub async fn handle(cx: &Context<'_>, request: ProduceRequest) -> Result<Option<
         let mut partition_responses = Vec::with_capacity(data.partition_data.len());
         for data in data.partition_data {
             let (index, place) = (data.index, (topic_place, partition_responses.len()));
-            let written =
-                async { append(cx, topic?, index, data.records.into_bytes(), acks?, sender).await }.await;
+            let records = data.records.into_bytes();
+            let written = async { append(cx, topic?, index, &records, acks?, sender).await }.await;
             let id = PartitionId { topic: topic.map(|topic| topic.id).unwrap_or_default(), index };
             let mut response = reply.record(place, id, written);
-            if tells_log_start(response.error_code)
+            if tells_log_start(response.error_code, &records)
                 && let Some(partition) = cx.broker.replicas.get(id)
             {
                 response.log_start_offset = partition.status().log_start;
@@ -117,7 +117,7 @@ async fn append(
     cx: &Context<'_>,
     topic: &Arc<Topic>,
     index: PartitionIndex,
-    records: Bytes,
+    records: &Bytes,
     acks: Acks,
     sender: Sender,
 ) -> Result<Accepted, Refusal> {
@@ -126,7 +126,7 @@ async fn append(
     }
     let partition = cx.broker.replicas.find(topic, index)?;
     let rules = batch_rules(&partition.settings_for_write(acks)?);
-    let batch = rules.validate(&records, sender, cx.broker.host.clock.wall()).map_err(Refusal::Batch)?;
+    let batch = rules.validate(records, sender, cx.broker.host.clock.wall()).map_err(Refusal::Batch)?;
     if batch.header().is_transactional() {
         // No transactional id is ever granted, and no marker would end this transaction.
         return Err(ErrorCode::INVALID_PRODUCER_ID_MAPPING.into());
@@ -162,16 +162,18 @@ fn batch_rules(settings: &TopicSettings) -> BatchRules {
     }
 }
 
-/// With it, a producer can tell a lost batch from one that retention took.
-fn tells_log_start(error: ErrorCode) -> bool {
-    matches!(
+/// With it, a producer can tell a lost batch from one that retention took. Kafka leaves it out for
+/// anything but one whole batch.
+fn tells_log_start(error: ErrorCode, records: &[u8]) -> bool {
+    let concerns_the_log = matches!(
         error,
         ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER
             | ErrorCode::INVALID_PRODUCER_EPOCH
             | ErrorCode::INVALID_RECORD
             | ErrorCode::INVALID_TIMESTAMP
             | ErrorCode::NOT_ENOUGH_REPLICAS
-    )
+    );
+    concerns_the_log && Batches::new(records).take(2).flatten().count() == 1
 }
 
 fn refused(index: PartitionIndex, error_code: ErrorCode) -> PartitionResponse {

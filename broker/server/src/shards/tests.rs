@@ -210,12 +210,14 @@ impl Rig {
     }
 
     async fn loaded(&self) -> Result<usize, ErrorCode> {
-        loop {
+        // Nothing here waits for time or a thread, so a shard that can load does within a few turns.
+        for _ in 0..1000 {
             match self.ask(Order::Count).await {
                 Err(ErrorCode::COORDINATOR_LOAD_IN_PROGRESS) => yield_now().await,
                 answer => return answer,
             }
         }
+        Err(ErrorCode::COORDINATOR_LOAD_IN_PROGRESS)
     }
 
     /// Sends an order, and lets it run as far as it can. Nothing here has another thread.
@@ -305,6 +307,9 @@ async fn an_append_that_failed_after_it_was_written_is_loaded() {
     rig.assign(US, &[US], 1);
     rig.disk.fail_syncs(true);
     assert_eq!(rig.ask(ONE).await, Err(ErrorCode::NOT_COORDINATOR));
+    assert_eq!(rig.loaded().await, Err(ErrorCode::COORDINATOR_LOAD_IN_PROGRESS), "it is not committed");
+    rig.settings.flush_messages = u64::MAX;
+    rig.assign(US, &[US], 1);
     assert_eq!((rig.loaded().await, rig.log_end()), (Ok(2), Offset(2)));
 }
 

@@ -50,6 +50,8 @@ fn the_nearest_layer_wins_and_the_rest_are_its_synonyms() {
             (Source::Topic, "segment.ms", "10"),
             (Source::Broker, "log.roll.ms", "20"),
             (Source::Cluster, "log.roll.ms", "30"),
+            (Source::Static, "log.roll.hours", "2"),
+            (Source::Default, "log.roll.hours", "168"),
         ]
     );
     let cluster_wide = all.describe_cluster();
