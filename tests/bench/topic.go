@@ -171,6 +171,8 @@ func (t *topic) client(options ...kgo.Opt) (*kgo.Client, error) {
 		kgo.ProducerBatchCompression(uncompressed),
 		kgo.ProducerLinger(0),
 		kgo.UnknownTopicRetries(-1),
+		// A broker that is starting or stopping closes new connections.
+		kgo.AlwaysRetryEOF(),
 		kgo.AllowIdempotentProduceCancellation(),
 		kgo.RetryBackoffFn(func(int) time.Duration { return 20 * time.Millisecond }),
 		kgo.MetadataMinAge(20 * time.Millisecond),

@@ -59,6 +59,13 @@ impl Process {
         assert!(printed, "the process ended without printing {text:?}");
     }
 
+    /// Resident memory that no file backs, in MiB.
+    pub fn private_memory(&self) -> u64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id())).expect("it runs");
+        let line = status.lines().find_map(|line| line.strip_prefix("RssAnon:")?.strip_suffix("kB"));
+        line.and_then(|kib| kib.trim().parse::<u64>().ok()).expect("Linux reports it") / 1024
+    }
+
     pub fn has_ended(&self) -> bool {
         let peek = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
         !matches!(waitid(WaitId::Pid(self.pid()), peek), Ok(None))

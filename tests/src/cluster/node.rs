@@ -179,6 +179,10 @@ impl Node {
         String::from_utf8_lossy(&fs::read(self.output_file()).unwrap_or_default()).into_owned()
     }
 
+    pub fn private_memory(&self) -> u64 {
+        self.process.as_ref().expect("the node runs").private_memory()
+    }
+
     fn output_file(&self) -> PathBuf {
         self.folder.join("output")
     }

@@ -16,6 +16,12 @@ use crate::librdkafka::{Writer, consumer, text};
 use crate::{A, B, C};
 
 #[test]
+fn a_node_at_rest_holds_little_memory() {
+    let mebibytes = Cluster::of(1).start().node(A).private_memory();
+    assert!(mebibytes < 20, "it holds {mebibytes} MiB");
+}
+
+#[test]
 fn a_second_process_on_the_same_folder_is_refused_and_told_why() {
     let cluster = Cluster::of(1).start();
     let partition = cluster.create_one(topic("mine", 1, 1));
