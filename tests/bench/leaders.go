@@ -82,14 +82,17 @@ func (t *topic) restoreLeaders(ctx context.Context) error {
 
 // countElections adds the elections that a topic has seen to its cluster's. Epochs start at 0.
 func (t *topic) countElections(ctx context.Context) error {
-	metadata, err := t.cluster.nodes[0].metadata(ctx, t.name)
-	if err != nil {
-		return err
-	}
-	for _, p := range metadata.Topics[0].Partitions {
-		t.cluster.elections += p.LeaderEpoch
-	}
-	return nil
+	// The first request after a restart meets a dead connection.
+	return waitUntil(ctx, "the node describes the topic", func() error {
+		metadata, err := t.cluster.nodes[0].metadata(ctx, t.name)
+		if err != nil {
+			return err
+		}
+		for _, p := range metadata.Topics[0].Partitions {
+			t.cluster.elections += p.LeaderEpoch
+		}
+		return nil
+	})
 }
 
 // falseFailovers counts the elections so far, warm-ups included. It must come before any fault.
