@@ -16,7 +16,9 @@ pub async fn run(
 ) -> Result<()> {
     let mut nodes = Vec::new();
     let mut running = JoinSet::new();
-    for (settings, host) in cluster {
+    for (mut settings, host) in cluster {
+        let most = &mut settings.network.max_connections;
+        *most = crate::process::most_connections().min(*most);
         let (node, shutdown) = (Node::new(settings, host), shutdown.clone());
         nodes.push(node.clone());
         running.spawn(async move {

@@ -34,6 +34,14 @@ fn raise_open_file_limit() {
     }
 }
 
+/// Connections get at most half of the file handles, or a log could not open its folder to sync it.
+pub fn most_connections() -> usize {
+    getrlimit(Resource::Nofile)
+        .current
+        .and_then(|limit| usize::try_from(limit / 2).ok())
+        .unwrap_or(usize::MAX)
+}
+
 struct Signals {
     terminate: Signal,
     interrupt: Signal,

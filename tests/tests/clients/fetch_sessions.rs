@@ -121,3 +121,12 @@ fn a_wrong_epoch_and_a_closed_session_are_refused() {
     assert_eq!(fetch(-1), (ErrorCode::NONE, 0));
     assert_eq!(fetch(2).0, ErrorCode::FETCH_SESSION_ID_NOT_FOUND);
 }
+
+#[test]
+fn a_name_that_no_topic_can_have_opens_no_session() {
+    let cluster = Cluster::of(1).start();
+    let partition = Partition { topic: "x".repeat(250), ..cluster.create_one(topic("real", 1, 1)) };
+    let request = FetchRequest { session_epoch: 0, ..partition.fetch(Offset(0)) };
+    let response = cluster.connect().call(12, &request).unwrap();
+    assert_eq!((response.error_code, response.session_id), (ErrorCode::INVALID_TOPIC_EXCEPTION, 0));
+}

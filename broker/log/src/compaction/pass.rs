@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use klamm_protocol::record::{Batch, BatchError, BatchHeader, InflateBuffer, ValidBatch};
-use klamm_protocol::{Offset, Timestamp};
+use klamm_protocol::{LeaderEpoch, Offset, Timestamp};
 
 use super::keys::KeyMap;
 use crate::segment::Compacted;
@@ -39,6 +39,8 @@ pub(crate) struct Pass {
     last_batches: BTreeSet<Offset>,
     /// Transactional records all stay, so the tombstones after them must too.
     past_transaction: bool,
+    /// The leader epoch of the batch before.
+    epoch: LeaderEpoch,
     buffer: InflateBuffer,
     /// The bytes of records read, after decompression.
     pub work: usize,
@@ -58,7 +60,16 @@ impl Pass {
         secret: [u8; 16],
     ) -> Pass {
         let (keys, buffer) = (KeyMap::new(secret, rules.max_keys), InflateBuffer::default());
-        Pass { rules, keys, mapped_end: from, last_batches, past_transaction: false, buffer, work: 0 }
+        Pass {
+            rules,
+            keys,
+            mapped_end: from,
+            last_batches,
+            past_transaction: false,
+            epoch: LeaderEpoch(0),
+            buffer,
+            work: 0,
+        }
     }
 
     /// Takes a batch's keys into the map. False once that is full.
@@ -79,6 +90,7 @@ impl Pass {
     }
 
     /// Takes the batches in order. A segment's last one stays, if only empty, so that readers reach its end.
+    /// So does an epoch's first, from which a replica that copies this log learns where the epoch starts.
     pub(super) fn judge(
         &mut self,
         batch: &Batch,
@@ -86,6 +98,7 @@ impl Pass {
         compacted: &mut Compacted,
     ) -> Result<Verdict, BatchError> {
         let (header, rules) = (batch.header(), &self.rules);
+        let starts_epoch = std::mem::replace(&mut self.epoch, header.leader_epoch()) != header.leader_epoch();
         self.past_transaction |= is_exempt(header);
         if is_exempt(header) || header.base_offset() >= self.mapped_end {
             return Ok(Verdict::Keep);
@@ -108,7 +121,8 @@ impl Pass {
             compacted.note_tombstone(offset, horizon);
             horizon
         });
-        if !kept.contains(&true) && !ends_segment && !self.last_batches.contains(&header.last_offset()) {
+        let is_landmark = ends_segment || starts_epoch || self.last_batches.contains(&header.last_offset());
+        if !kept.contains(&true) && !is_landmark {
             return Ok(Verdict::Drop);
         }
         if !kept.contains(&false) && (horizon.is_none() || header.delete_horizon().is_some()) {

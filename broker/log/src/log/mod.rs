@@ -132,6 +132,11 @@ impl Log {
         self.state.producers.expire(now, self.config.producer_expiry);
     }
 
+    /// Whether it takes no more writes until it is opened again.
+    pub fn is_offline(&self) -> bool {
+        self.folder.check_online().is_err()
+    }
+
     /// Whether [`Log::release`] has a file to close.
     pub fn is_open(&self) -> bool {
         self.tail.is_some()

@@ -283,3 +283,20 @@ fn a_crash_at_any_call_of_a_compaction_leaves_the_old_segments_or_the_new_and_no
         }
     }
 }
+
+#[test]
+fn a_replica_that_copies_a_compacted_log_learns_where_each_epoch_starts() {
+    let (_disk, mut log) = written("a a");
+    let record = [Kept { offset: Offset(0), timestamp: NOW, key: vec![b'a'], value: Some(vec![]) }];
+    for _ in 0..3 {
+        log.append(&keyed(&record, Codec::None, None), EPOCH.next()).unwrap();
+    }
+    log.finish_segment().unwrap();
+    flush(&mut log, Flush::All).unwrap();
+    assert!(compact(&mut log, rules(0)).unwrap());
+    assert_eq!(letters(&log), "a");
+
+    let (_disk, mut copy) = filled(0);
+    copy.replicate(&crate::ReplicaBatches::verify(read_all(&log).into(), EPOCH.next()).unwrap()).unwrap();
+    assert_eq!(copy.end_of_epoch(EPOCH), Some((EPOCH, Offset(2))));
+}

@@ -83,6 +83,7 @@ impl Connection {
             self.send_settled(now).await?;
             let reading = self.pending.len() < MAX_PENDING_REPLIES;
             if was_full && reading {
+                self.frames.forgive_stall();
                 continue;
             }
 

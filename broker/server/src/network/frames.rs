@@ -82,6 +82,11 @@ impl FrameReader {
         begun.then(|| *self.incomplete_since.get_or_insert(now) + STALL_LIMIT)
     }
 
+    /// Time in which this end was not reading is no fault of the peer.
+    pub fn forgive_stall(&mut self) {
+        self.incomplete_since = None;
+    }
+
     /// Reads once, and tells whether the peer may still send more. Safe to cancel.
     pub async fn fill(&mut self, stream: &mut (impl AsyncRead + Unpin), budget: &Budget) -> io::Result<bool> {
         let Some(large) = &mut self.large else {
@@ -158,5 +163,7 @@ mod tests {
             assert!(reader.take().unwrap().is_none());
             assert_eq!(reader.stall_deadline(start + Duration::from_secs(second)), Some(start + STALL_LIMIT));
         }
+        reader.forgive_stall();
+        assert_eq!(reader.stall_deadline(start + STALL_LIMIT), Some(start + 2 * STALL_LIMIT));
     }
 }

@@ -31,6 +31,8 @@ enum Chore {
     Flush(Flush),
     Release,
     Sweep,
+    /// Only opening the log again mends it, and until then another replica should lead.
+    GiveUp,
 }
 
 impl Partition {
@@ -41,6 +43,10 @@ impl Partition {
         let done = self.on_disk(move |this| match chore {
             Chore::Flush(what) => this.flush(what),
             Chore::Sweep => this.sweep(),
+            Chore::GiveUp => {
+                this.surroundings.report_failed_sync(LogError::Offline);
+                Err(LogError::Offline)
+            }
             Chore::Release => this.state.lock().log.release(),
         });
         _ = done.await.map_err(|error| self.code_for(error));
@@ -108,6 +114,8 @@ impl State {
             None
         } else if self.log.wants_sweep() {
             Some(Chore::Sweep)
+        } else if self.log.is_offline() {
+            Some(Chore::GiveUp)
         } else if self.log.wants_flush() {
             Some(Chore::Flush(Flush::Rolled))
         } else if is_awaited || timers.unflushed_since.take_if(|at| now - *at >= flush_interval).is_some() {

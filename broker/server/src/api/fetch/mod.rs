@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_protocol::messages::fetch::FetchRequest;
-use klamm_protocol::{BrokerEpoch, ErrorCode, NodeId, PartitionIndex};
+use klamm_protocol::{BrokerEpoch, ErrorCode, MAX_TOPIC_NAME_LENGTH, NodeId, PartitionIndex};
 use klamm_replication::{Session, SessionEpoch, SessionId};
 use tokio::time::sleep;
 
@@ -55,6 +55,11 @@ pub async fn handle(
     kept: &mut Option<OpenSession>,
     interruption: impl Future<Output = ()>,
 ) -> FetchReply {
+    // A session keeps the names of unknown topics too, so their length must be bounded like their number.
+    let names = request.topics.iter().map(|topic| &topic.topic);
+    if names.map(String::len).any(|length| length > MAX_TOPIC_NAME_LENGTH) {
+        return FetchReply::refusal(ErrorCode::INVALID_TOPIC_EXCEPTION);
+    }
     let mut session = match resume(cx, &request, kept) {
         Ok(session) => session,
         Err(error) => return FetchReply::refusal(error),
