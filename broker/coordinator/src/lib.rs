@@ -3,7 +3,8 @@
 
 pub mod group;
 mod machine;
+pub mod transaction;
 
 pub use machine::{
-    Context, Coordinator, Effects, Now, RecordError, Stored, Ticket, Topic, Topics, partition_for,
+    Context, Coordinator, Effects, Now, Origin, RecordError, Stored, Ticket, Topic, Topics, partition_for,
 };

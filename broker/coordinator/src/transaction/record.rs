@@ -1,0 +1,126 @@
+//! The records of `__transaction_state`, in Kafka's format.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::{BufMut, Bytes, BytesMut};
+use klamm_protocol::{
+    PartitionIndex, ProducerEpoch, ProducerId, Timestamp, Wire, encode_into, from_stored, to_bytes,
+};
+
+use super::state::{Producer, Status, Transaction, TransactionVersion};
+use crate::{RecordError, Stored};
+
+const TYPE: i16 = 0;
+const VERSION: i16 = 1;
+const READABLE_VERSIONS: RangeInclusive<i16> = 0..=VERSION;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Record {
+    pub(super) id: Arc<str>,
+    pub(super) value: Option<Transaction>,
+}
+
+#[derive(Wire)]
+struct Key {
+    kind: i16,
+    transactional_id: String,
+}
+
+#[derive(Wire)]
+#[wire(flexible = 1..)]
+struct Value {
+    producer_id: ProducerId,
+    producer_epoch: ProducerEpoch,
+    timeout_ms: i32,
+    status: i8,
+    partitions: Option<Vec<Topic>>,
+    updated: Timestamp,
+    started: Timestamp,
+    #[wire(versions = 1.., tag = 0, default = ProducerId::NONE)]
+    previous_producer_id: ProducerId,
+    #[wire(versions = 1.., tag = 1, default = ProducerId::NONE)]
+    next_producer_id: ProducerId,
+    #[wire(versions = 1.., tag = 2)]
+    transaction_version: i16,
+    /// Klamm's own. Kafka keeps it in memory, and so fences a retry that crosses a failover.
+    #[wire(versions = 1.., tag = 10000, default = ProducerEpoch::NONE)]
+    previous_producer_epoch: ProducerEpoch,
+}
+
+#[derive(Wire)]
+struct Topic {
+    name: String,
+    partitions: Vec<PartitionIndex>,
+}
+
+impl From<&Transaction> for Value {
+    fn from(transaction: &Transaction) -> Value {
+        let Transaction { producer, previous, status, .. } = *transaction;
+        let topics = transaction.partitions.by_topic().map(|(name, partitions)| Topic { name, partitions });
+        Value {
+            producer_id: producer.id,
+            producer_epoch: producer.epoch,
+            timeout_ms: transaction.timeout_ms(),
+            status: Status::ALL.iter().take_while(|other| **other != status).count() as i8,
+            partitions: (status != Status::Empty).then(|| topics.collect()),
+            updated: transaction.updated,
+            started: transaction.started,
+            previous_producer_id: previous
+                .filter(|previous| previous.id != producer.id)
+                .map_or(ProducerId::NONE, |previous| previous.id),
+            next_producer_id: transaction.next_id.unwrap_or(ProducerId::NONE),
+            transaction_version: transaction.version.level().into(),
+            previous_producer_epoch: previous.map_or(ProducerEpoch::NONE, |previous| previous.epoch),
+        }
+    }
+}
+
+impl TryFrom<Value> for Transaction {
+    type Error = RecordError;
+
+    fn try_from(value: Value) -> Result<Transaction, RecordError> {
+        let status = usize::try_from(value.status).ok().and_then(|number| Status::ALL.get(number));
+        let previous_id = value.previous_producer_id.known().unwrap_or(value.producer_id);
+        let topics = value.partitions.iter().flatten();
+        let own_epoch = value.transaction_version >= TransactionVersion::OwnEpoch.level().into();
+        Ok(Transaction {
+            producer: Producer { id: value.producer_id, epoch: value.producer_epoch },
+            next_id: value.next_producer_id.known(),
+            previous: value.previous_producer_epoch.known().map(|epoch| Producer { id: previous_id, epoch }),
+            timeout: Duration::from_millis(value.timeout_ms.unsigned_abs().into()),
+            status: *status.ok_or(RecordError::UnknownState(value.status))?,
+            partitions: topics.flat_map(|it| it.partitions.iter().map(|index| (&*it.name, *index))).collect(),
+            started: value.started,
+            updated: value.updated,
+            version: if own_epoch { TransactionVersion::OwnEpoch } else { TransactionVersion::SharedEpoch },
+        })
+    }
+}
+
+impl Stored for Record {
+    fn encode(&self) -> Result<(Bytes, Option<Bytes>), RecordError> {
+        let key = to_bytes(&Key { kind: TYPE, transactional_id: self.id.to_string() }, 0)?;
+        let Some(transaction) = &self.value else { return Ok((key, None)) };
+        let mut value = BytesMut::with_capacity(128);
+        value.put_i16(VERSION);
+        encode_into(&mut value, &Value::from(transaction), VERSION)?;
+        Ok((key, Some(value.freeze())))
+    }
+
+    fn decode(key: &[u8], value: Option<&[u8]>) -> Result<Record, RecordError> {
+        let kind: i16 = from_stored(key, 0)?;
+        if kind != TYPE {
+            return Err(RecordError::UnknownType(kind));
+        }
+        let id = from_stored::<Key>(key, 0)?.transactional_id.into();
+        let Some(value) = value else { return Ok(Record { id, value: None }) };
+        let version: i16 = from_stored(value, 0)?;
+        if !READABLE_VERSIONS.contains(&version) {
+            return Err(RecordError::UnknownVersion { kind, version });
+        }
+        let body: Value = from_stored(value.get(size_of::<i16>()..).unwrap_or_default(), version)?;
+        Ok(Record { id, value: Some(body.try_into()?) })
+    }
+}
