@@ -3,16 +3,20 @@
 //!
 //! What a test may have to retry returns a `Result`, for [`eventually`]. All else panics.
 
+mod authority;
 mod cluster;
 mod http;
+mod kcat;
 mod port;
 mod process;
 mod program;
 pub mod raw;
 mod wait;
 
+pub use authority::Authority;
 pub use cluster::{Cluster, ClusterBuilder, Node};
 pub use http::Page;
+pub use kcat::kcat;
 pub use port::Port;
 pub use process::Process;
 pub use program::Program;

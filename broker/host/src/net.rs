@@ -15,6 +15,11 @@ pub trait Network: Send + Sync + 'static {
 
     /// Resolves `host` anew on every call, since pods change their addresses.
     fn connect<'a>(&'a self, host: &'a str, port: u16) -> BoxFuture<'a, io::Result<Box<dyn Stream>>>;
+
+    /// Learns whether anything listens there, without saying a word to it.
+    fn knock<'a>(&'a self, host: &'a str, port: u16) -> BoxFuture<'a, io::Result<()>> {
+        Box::pin(async move { self.connect(host, port).await.map(drop) })
+    }
 }
 
 pub trait Listener: Send + Sync + 'static {

@@ -21,6 +21,8 @@ pub enum NodeError {
     SyncFailed(String),
     #[error("cannot listen on {address} for {name}: {error}")]
     Listen { name: String, address: String, error: io::Error },
+    #[error("listener {listener:?}: {error}")]
+    Tls { listener: String, error: klamm_tls::TlsError },
     #[error("cannot start a thread: {0}")]
     Thread(io::Error),
     #[error(transparent)]

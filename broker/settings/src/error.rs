@@ -11,6 +11,8 @@ pub enum SettingsError {
     MalformedFile { line: usize },
     #[error("{key} is not set: {advice}")]
     Missing { key: &'static str, advice: &'static str },
+    #[error("listener {}: {problem}", Quoted(.name))]
+    Listener { name: String, problem: String },
     #[error(transparent)]
     Invalid(#[from] InvalidSetting),
     #[error(

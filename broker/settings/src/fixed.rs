@@ -6,10 +6,12 @@ use crate::setting::{Kind, Reading, Setting, Value, ValueType};
 use crate::table::{self, node};
 use crate::{InvalidSetting, SettingsError, Warning};
 
-/// What the file, the environment and the command line said. It holds no secret and no unknown key.
+/// What the file, the environment and the command line said. It holds no unknown key, and shows no secret.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct StaticSettings {
     given: BTreeMap<&'static str, Value>,
+    /// By what follows `listener.name.`, in upper case, and the setting's name.
+    per_listener: BTreeMap<(String, &'static str), Value>,
     /// Defaults that follow from other settings.
     derived: BTreeMap<&'static str, Value>,
 }
@@ -31,8 +33,23 @@ impl StaticSettings {
         let mut settings = StaticSettings::default();
         for (key, text) in pairs {
             let (key, text) = (key.as_ref(), text.as_ref().trim());
-            if let Some(feature) = protection(key).filter(|_| !text.is_empty()) {
+            if let Some(feature) = protection(key)
+                && !text.is_empty()
+                && !crate::access::names_standard_authorizer(key, text)
+            {
                 return Err(SettingsError::Unsupported { key: key.to_owned(), feature });
+            }
+            if let Some((name, setting)) = table::listener_setting(key) {
+                if !(text.is_empty() && blank_means_unset(&setting)) {
+                    let refuse = |error: InvalidSetting| SettingsError::Listener {
+                        name: name.clone(),
+                        problem: error.to_string(),
+                    };
+                    let value = setting.parse(text).map_err(refuse)?;
+                    settings.per_listener.insert((name, setting.name), value);
+                    warnings.extend(setting.warning());
+                }
+                continue;
             }
             let Some(setting) = table::broker_setting(key) else {
                 let suggestion = table::suggest_broker_setting(key);
@@ -82,6 +99,22 @@ impl StaticSettings {
         Reading { value, milliseconds_per_unit: setting.milliseconds_per_unit() }
     }
 
+    /// What was set for this listener alone.
+    pub(crate) fn given_for(&self, listener: &str, setting: &Setting) -> Option<&Value> {
+        self.per_listener.get(&(listener.to_ascii_uppercase(), setting.name))
+    }
+
+    /// The listener's own value, or else the one for all listeners.
+    pub(crate) fn read_for(&self, listener: &str, setting: &Setting) -> Reading {
+        let general = self.read(setting);
+        Reading { value: self.given_for(listener, setting).cloned().or(general.value), ..general }
+    }
+
+    /// What followed `listener.name.` in each key, and the setting that it is for.
+    pub(crate) fn listener_scopes(&self) -> impl Iterator<Item = (&str, &'static str)> {
+        self.per_listener.keys().map(|(scope, setting)| (scope.as_str(), *setting))
+    }
+
     /// Refuses a setting's value for a reason that its type does not show.
     pub(crate) fn refuse(&self, setting: &Setting, reason: impl Into<String>) -> SettingsError {
         InvalidSetting::value(setting, self.read(setting).text().unwrap_or_default(), reason).into()
@@ -97,7 +130,7 @@ fn blank_means_unset(setting: &Setting) -> bool {
 
 /// Whether a key that is not in the table must still be noticed.
 pub(crate) fn is_alarming(key: &str) -> bool {
-    protection(key).is_some() || is_for_zookeeper(key)
+    protection(key).is_some() || table::listener_setting(key).is_some() || is_for_zookeeper(key)
 }
 
 pub(crate) fn is_for_zookeeper(key: &str) -> bool {
@@ -108,12 +141,15 @@ pub(crate) fn is_for_zookeeper(key: &str) -> bool {
 pub(crate) fn protection(key: &str) -> Option<&'static str> {
     let per_listener = key.strip_prefix("listener.name.").and_then(|rest| rest.split_once('.'));
     match per_listener.map_or(key, |(_, key)| key) {
-        "authorizer.class.name" => Some("authorization"),
+        "authorizer.class.name" => Some("any authorizer but org.apache.kafka.metadata.authorizer.StandardAuthorizer"),
         "principal.builder.class" => Some("authentication"),
         "delegation.token.secret.key" => Some("delegation tokens"),
         "create.topic.policy.class.name" | "alter.config.policy.class.name" => Some("policy plugins"),
-        key if key.starts_with("ssl.") => Some("TLS"),
-        key if key.starts_with("sasl.") || key.ends_with(".sasl.jaas.config") => Some("SASL"),
+        _ if table::listener_setting(key).is_some() || table::broker_setting(key).is_some() => None,
+        key if key.starts_with("ssl.") => Some("this TLS setting"),
+        key if key.starts_with("sasl.") || per_listener.is_some() && key.contains(".sasl.") => {
+            Some("this SASL setting")
+        }
         _ => None,
     }
 }

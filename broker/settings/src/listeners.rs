@@ -6,11 +6,12 @@ use crate::error::Quoted;
 use crate::setting::Setting;
 use crate::table::node::{
     ADVERTISED_LISTENERS, CONTROLLER_LISTENER_NAMES, HTTP_LISTENER, INTER_BROKER_LISTENER_NAME,
-    INTER_BROKER_PROTOCOL, LISTENERS, PROTOCOL_MAP,
+    INTER_BROKER_PROTOCOL, LISTENERS, MAX_CONNECTIONS, PROTOCOL_MAP,
 };
-use crate::{Address, MalformedAddress, Roles, SettingsError, StaticSettings, Warning};
-
-const PLAINTEXT: &str = "PLAINTEXT";
+use crate::tls::{self, Purpose};
+use crate::{
+    Address, MalformedAddress, Protocol, Roles, SettingsError, StaticSettings, TlsSettings, Warning,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Listeners {
@@ -20,7 +21,22 @@ pub struct Listeners {
     pub inter_broker: String,
     /// Present with the controller role.
     pub controller: Option<Listener>,
+    /// Known to a node without that role too, which calls the controllers.
+    pub controller_name: String,
     pub http: Option<Address>,
+    /// By listener name, for each that this node serves or calls with TLS.
+    pub tls: BTreeMap<String, TlsSettings>,
+}
+
+impl Listeners {
+    /// Whether anything is protected. If so, only brokers may act as brokers.
+    pub fn is_guarded(&self) -> bool {
+        !self.tls.is_empty() || self.broker.iter().any(|listener| listener.protocol.uses_sasl())
+    }
+
+    pub fn inter_broker_uses_tls(&self) -> bool {
+        self.broker.iter().any(|listener| listener.name == self.inter_broker && listener.protocol.uses_tls())
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,6 +46,9 @@ pub struct Listener {
     pub bind: Address,
     /// Its host is never empty. Port 0 stands for the port that was bound.
     pub advertised: Address,
+    pub protocol: Protocol,
+    /// For this listener alone.
+    pub max_connections: usize,
 }
 
 /// What the listeners depend on besides their own settings.
@@ -49,25 +68,50 @@ impl Context<'_> {
         let advertised = self.entries(&ADVERTISED_LISTENERS)?;
         let controller_names = self.controller_names()?;
         let http = self.http()?;
-        self.check_protocols(&bound, &controller_names)?;
+        let protocols = self.protocols()?;
+        let protocol_of = |name: &String| self.protocol_of(name, &protocols, &controller_names);
+        controller_names.iter().try_for_each(|name| protocol_of(name).map(drop))?;
+        self.check_scopes(&protocols, &controller_names)?;
         self.check_ports(&bound, http.as_ref())?;
         self.check_advertised(&advertised, &bound, &controller_names)?;
 
         let (mut broker, mut controller) = (Vec::new(), None);
         for (name, bind) in bound {
-            let told = find(&advertised, &name);
+            let (told, protocol) = (find(&advertised, &name), protocol_of(&name)?);
             if !controller_names.contains(&name) {
-                broker.push(self.broker_listener(name, bind, told)?);
+                broker.push(self.broker_listener(name, bind, told, protocol)?);
             } else if controller_names.first() == Some(&name) {
                 let advertised = self.reachable(told.or(self.voter_address).unwrap_or(&bind));
-                controller = Some(Listener { name, bind, advertised });
+                controller = Some(Listener { name, bind, advertised, protocol, max_connections: usize::MAX });
             } else {
                 warnings.push(Warning::SpareControllerListener { name });
             }
         }
         self.check_roles(&broker, controller.as_ref())?;
         let inter_broker = self.inter_broker(&broker, &advertised)?;
-        Ok(Listeners { broker, inter_broker, controller, http })
+        let controller_name = controller_names.first().cloned().unwrap_or_default();
+        let tls = self.tls(&broker, &inter_broker, &controller_name, protocol_of(&controller_name)?)?;
+        Ok(Listeners { broker, inter_broker, controller, controller_name, http, tls })
+    }
+
+    fn tls(
+        &self,
+        broker: &[Listener],
+        inter_broker: &str,
+        controller: &str,
+        controller_protocol: Protocol,
+    ) -> Result<BTreeMap<String, TlsSettings>, SettingsError> {
+        let kinds = broker.iter().map(|listener| (listener.name.as_str(), listener.protocol));
+        let mut all = BTreeMap::new();
+        for (name, protocol) in kinds.chain([(controller, controller_protocol)]) {
+            let (is_inter_broker, is_controller) = (name == inter_broker, name == controller);
+            // While encryption is being turned on or off, a broker without it calls those that have it.
+            if protocol.uses_tls() || is_inter_broker && tls::has_own_trust(self.fixed, name) {
+                let purpose = Purpose { uses_sasl: protocol.uses_sasl(), is_inter_broker, is_controller };
+                all.insert(name.to_owned(), TlsSettings::read(self.fixed, name, purpose)?);
+            }
+        }
+        Ok(all)
     }
 
     fn entries(&self, setting: &Setting) -> Result<Vec<Named>, SettingsError> {
@@ -97,35 +141,52 @@ impl Context<'_> {
         address.map_err(|error: MalformedAddress| self.fixed.refuse(&HTTP_LISTENER, error.to_string()))
     }
 
-    fn check_protocols(&self, bound: &[Named], controller_names: &[String]) -> Result<(), SettingsError> {
-        let only_plaintext = "Klamm supports only PLAINTEXT, without TLS or SASL";
-        if self.fixed.read(&INTER_BROKER_PROTOCOL).text().as_deref() != Some(PLAINTEXT) {
-            return Err(self.fixed.refuse(&INTER_BROKER_PROTOCOL, only_plaintext));
-        }
-        let protocols = self.protocols()?;
-        let map_is_given = self.fixed.given(&PROTOCOL_MAP).is_some();
-        for name in bound.iter().map(|(name, _)| name).chain(controller_names) {
-            let is_bound = find(bound, name).is_some();
-            match protocols.get(name).map(String::as_str) {
-                Some(PLAINTEXT) => {}
-                None if !map_is_given && controller_names.contains(name) => {}
-                None => {
-                    let reason =
-                        format!("listener {} has no entry; give it one with PLAINTEXT", Quoted(name));
-                    return Err(self.fixed.refuse(&PROTOCOL_MAP, reason));
-                }
-                Some(protocol) => {
-                    let setting = if is_bound { &LISTENERS } else { &CONTROLLER_LISTENER_NAMES };
-                    let (name, map) = (Quoted(name), PROTOCOL_MAP.name);
-                    let reason = format!("{map} makes {name} a {protocol} listener, and {only_plaintext}");
-                    return Err(self.fixed.refuse(setting, reason));
-                }
+    fn protocol_of(
+        &self,
+        name: &String,
+        protocols: &BTreeMap<String, Protocol>,
+        controller_names: &[String],
+    ) -> Result<Protocol, SettingsError> {
+        let is_controller = controller_names.contains(name);
+        let reason = match protocols.get(name) {
+            Some(protocol) if is_controller && protocol.uses_sasl() => {
+                format!(
+                    "controllers know each other by certificates, so {} takes no SASL; make it SSL",
+                    Quoted(name)
+                )
+            }
+            Some(protocol) => return Ok(*protocol),
+            None if is_controller && self.fixed.given(&PROTOCOL_MAP).is_none() => {
+                return Ok(Protocol::Plaintext);
+            }
+            None => format!("listener {} has no entry", Quoted(name)),
+        };
+        Err(self.fixed.refuse(&PROTOCOL_MAP, reason))
+    }
+
+    /// A misspelt name would leave a listener without the protection that was meant for it.
+    fn check_scopes(
+        &self,
+        protocols: &BTreeMap<String, Protocol>,
+        controller_names: &[String],
+    ) -> Result<(), SettingsError> {
+        let is_listener =
+            |name: &str| protocols.contains_key(name) || controller_names.iter().any(|other| other == name);
+        for (scope, setting) in self.fixed.listener_scopes() {
+            // A SASL mechanism may stand between the listener and the setting.
+            let before_mechanism = scope.rsplit_once('.').filter(|_| !setting.starts_with("ssl."));
+            if !is_listener(scope) && !before_mechanism.is_some_and(|(name, _)| is_listener(name)) {
+                let problem = format!(
+                    "{setting} is set for it, but {} has no listener of that name",
+                    PROTOCOL_MAP.name
+                );
+                return Err(SettingsError::Listener { name: scope.to_owned(), problem });
             }
         }
         Ok(())
     }
 
-    fn protocols(&self) -> Result<BTreeMap<String, String>, SettingsError> {
+    fn protocols(&self) -> Result<BTreeMap<String, Protocol>, SettingsError> {
         let text = self.fixed.read(&PROTOCOL_MAP).text().unwrap_or_default().to_ascii_uppercase();
         let mut protocols = BTreeMap::new();
         for entry in text.split(',').map(str::trim).filter(|entry| !entry.is_empty()) {
@@ -134,9 +195,9 @@ impl Context<'_> {
             let known = INTER_BROKER_PROTOCOL.kind;
             let (name, protocol) = entry
                 .split_once(':')
-                .filter(|(_, protocol)| INTER_BROKER_PROTOCOL.parse(protocol).is_ok())
+                .and_then(|(name, protocol)| Some((name, Protocol::named(protocol.trim())?)))
                 .ok_or_else(|| refuse(&format!("is not NAME:PROTOCOL with {known}")))?;
-            if protocols.insert(name.trim().to_owned(), protocol.trim().to_owned()).is_some() {
+            if protocols.insert(name.trim().to_owned(), protocol).is_some() {
                 return Err(refuse("repeats the name of another entry"));
             }
         }
@@ -180,12 +241,23 @@ impl Context<'_> {
         name: String,
         bind: Address,
         told: Option<&Address>,
+        protocol: Protocol,
     ) -> Result<Listener, SettingsError> {
         if told.is_none() && bind.is_wildcard() && !bind.host.is_empty() && self.roles.broker {
             let reason = format!("nobody can connect to {bind}; give {name} a host in advertised.listeners");
             return Err(self.fixed.refuse(&LISTENERS, reason));
         }
-        Ok(Listener { advertised: self.reachable(told.unwrap_or(&bind)), name, bind })
+        let max_connections = match self.fixed.given_for(&name, &MAX_CONNECTIONS) {
+            Some(_) => self.fixed.read_for(&name, &MAX_CONNECTIONS).number(),
+            None => usize::MAX,
+        };
+        Ok(Listener {
+            advertised: self.reachable(told.unwrap_or(&bind)),
+            name,
+            bind,
+            protocol,
+            max_connections,
+        })
     }
 
     fn reachable(&self, address: &Address) -> Address {
@@ -210,11 +282,19 @@ impl Context<'_> {
 
     fn inter_broker(&self, broker: &[Listener], advertised: &[Named]) -> Result<String, SettingsError> {
         let given = self.fixed.read(&INTER_BROKER_LISTENER_NAME).text();
-        let name = given.as_deref().unwrap_or(PLAINTEXT).to_ascii_uppercase();
+        let protocol = self.fixed.read(&INTER_BROKER_PROTOCOL).text().unwrap_or_default();
+        let name = given.as_deref().unwrap_or(&protocol).to_ascii_uppercase();
         if !self.roles.broker {
             return Ok(name);
         }
-        if !broker.iter().any(|listener| listener.name == name) {
+        let listener = broker.iter().find(|listener| listener.name == name);
+        if self.fixed.given(&INTER_BROKER_PROTOCOL).is_some()
+            && listener.map(|listener| listener.protocol) != Protocol::named(&protocol)
+        {
+            let reason = format!("brokers call each other on {}, which is no such listener", Quoted(&name));
+            return Err(self.fixed.refuse(&INTER_BROKER_PROTOCOL, reason));
+        }
+        if listener.is_none() {
             let advice = "name one of listeners that is not in controller.listener.names";
             return Err(match given {
                 Some(_) => self.fixed.refuse(&INTER_BROKER_LISTENER_NAME, advice),

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::{InvalidSetting, Warning};
+use crate::{InvalidSetting, Secret, Warning, per_address};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Setting {
@@ -13,6 +13,8 @@ pub(crate) struct Setting {
     pub effect: Effect,
     /// Whether it may change without a restart.
     pub live: bool,
+    /// Whether `listener.name.NAME.` may come before its name.
+    pub per_listener: bool,
     pub about: &'static str,
 }
 
@@ -41,6 +43,8 @@ pub(crate) enum Kind {
     GzipLevel,
     /// `*`, or a list of `PARTITION:BROKER`.
     Replicas,
+    /// A list of `IP_ADDRESS:COUNT`.
+    AddressLimits,
     Secret,
 }
 
@@ -66,6 +70,7 @@ pub(crate) enum Value {
     Double(f64),
     Text(String),
     List(Vec<String>),
+    Secret(Secret),
 }
 
 impl Setting {
@@ -116,7 +121,9 @@ impl Kind {
             Kind::Double(min, max) => {
                 text.parse().ok().filter(|n| (min..=max).contains(n)).map(Value::Double)
             }
-            Kind::Text | Kind::Class | Kind::Secret => Some(Value::Text(text.to_owned())),
+            Kind::Text | Kind::Class => Some(Value::Text(text.to_owned())),
+            Kind::Secret => Some(Value::Secret(Secret::new(text))),
+            Kind::AddressLimits => list(&|item| per_address::parse_override(item).is_some()),
             Kind::OneOf(choices) => choices.contains(&text).then(|| Value::Text(text.to_owned())),
             Kind::List => list(&|_| true),
             Kind::ListOf(choices) => list(&|item| choices.contains(&item)),
@@ -134,7 +141,7 @@ impl Kind {
             Kind::Int(..) | Kind::GzipLevel => ValueType::Int,
             Kind::Long(..) => ValueType::Long,
             Kind::Double(..) => ValueType::Double,
-            Kind::Text | Kind::OneOf(_) => ValueType::String,
+            Kind::Text | Kind::OneOf(_) | Kind::AddressLimits => ValueType::String,
             Kind::Class => ValueType::Class,
             Kind::List | Kind::ListOf(_) | Kind::Replicas => ValueType::List,
             Kind::Secret => ValueType::Password,
@@ -163,6 +170,7 @@ impl fmt::Display for Kind {
             Kind::OneOf(choices) => write!(f, "one of: {}", choices.join(", ")),
             Kind::List => f.write_str("a list"),
             Kind::ListOf(choices) => write!(f, "a list of: {}", choices.join(", ")),
+            Kind::AddressLimits => f.write_str("a list of IP_ADDRESS:COUNT"),
             Kind::Replicas => f.write_str("* or a list of PARTITION:BROKER"),
         }
     }
@@ -177,6 +185,7 @@ impl fmt::Display for Value {
             Value::Double(number) => f.write_str(&format!("{number:?}").to_ascii_uppercase()),
             Value::Text(text) => text.fmt(f),
             Value::List(items) => items.join(",").fmt(f),
+            Value::Secret(secret) => write!(f, "{secret:?}"),
         }
     }
 }
@@ -214,6 +223,13 @@ impl Reading {
 
     pub fn text(self) -> Option<String> {
         self.value.map(|value| value.to_string())
+    }
+
+    pub fn secret(self) -> Option<Secret> {
+        match self.value {
+            Some(Value::Secret(secret)) => Some(secret),
+            _ => None,
+        }
     }
 
     pub fn list(self) -> Vec<String> {

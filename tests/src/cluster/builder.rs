@@ -6,7 +6,7 @@ use klamm_protocol::NodeId;
 
 use super::Cluster;
 use super::node::{Node, Roles};
-use crate::Program;
+use crate::{Port, Program};
 
 /// Nodes that are only controllers are numbered from here; brokers from 0.
 const FIRST_CONTROLLER: i32 = 100;
@@ -16,6 +16,9 @@ pub struct ClusterBuilder {
     program: Program,
     nodes: Vec<(NodeId, Roles)>,
     settings: BTreeMap<String, String>,
+    /// Each listener's security protocol.
+    protocols: BTreeMap<String, String>,
+    more_listeners: Vec<String>,
     racks: Vec<String>,
     listed_voters: usize,
     address_space_kib: Option<u64>,
@@ -42,12 +45,19 @@ impl ClusterBuilder {
             program,
             nodes,
             settings: BTreeMap::new(),
+            protocols: ["CLIENT", "REPLICATION", "CONTROLLER"]
+                .map(|name| (name.into(), "PLAINTEXT".into()))
+                .into(),
+            more_listeners: Vec::new(),
             racks: Vec::new(),
             listed_voters: usize::MAX,
             address_space_kib: None,
         }
         .set("offsets.topic.replication.factor", brokers.min(3))
         .set("offsets.topic.num.partitions", 3)
+        .set("transaction.state.log.replication.factor", brokers.min(3))
+        .set("transaction.state.log.min.isr", if brokers < 3 { 1 } else { 2 })
+        .set("transaction.state.log.num.partitions", 3)
         .set("group.initial.rebalance.delay.ms", 0)
         .set("group.min.session.timeout.ms", 100)
         // Leaders move only when a test moves them.
@@ -62,6 +72,18 @@ impl ClusterBuilder {
     /// Adds a line to every node's properties.
     pub fn set(mut self, key: &str, value: impl ToString) -> Self {
         self.settings.insert(key.to_owned(), value.to_string());
+        self
+    }
+
+    /// Gives every broker one more listener. The harness itself stays on the plaintext `CLIENT`.
+    pub fn listener(mut self, name: &str, protocol: &str) -> Self {
+        self.more_listeners.push(name.to_owned());
+        self.protocol(name, protocol)
+    }
+
+    /// Secures `REPLICATION` or `CONTROLLER`.
+    pub fn protocol(mut self, listener: &str, protocol: &str) -> Self {
+        self.protocols.insert(listener.to_owned(), protocol.to_owned());
         self
     }
 
@@ -96,7 +118,10 @@ impl ClusterBuilder {
         let folder = tempfile::Builder::new().prefix("klamm-test-").tempdir().expect("a temporary folder");
         let new_node =
             |&(id, roles)| Node::new(id, roles, self.program, self.address_space_kib, folder.path());
-        let nodes: Vec<Node> = self.nodes.iter().map(new_node).collect();
+        let mut nodes: Vec<Node> = self.nodes.iter().map(new_node).collect();
+        for node in &mut nodes {
+            node.more_ports.extend(self.more_listeners.iter().map(|name| (name.clone(), Port::reserve())));
+        }
         let voters = nodes.iter().filter(|node| node.roles.controller()).take(self.listed_voters);
         let voters: Vec<_> =
             voters.map(|node| format!("{}@{}", node.id, node.controller.address())).collect();
@@ -107,6 +132,8 @@ impl ClusterBuilder {
     }
 
     fn properties(&self, node: &Node, voters: &str) -> BTreeMap<String, String> {
+        let protocols: Vec<_> =
+            self.protocols.iter().map(|(name, protocol)| format!("{name}:{protocol}")).collect();
         let mut roles = Vec::new();
         let mut listeners = Vec::new();
         let mut own = vec![
@@ -115,16 +142,15 @@ impl ClusterBuilder {
             ("http.listener", node.http.address().to_string()),
             ("controller.quorum.voters", voters.to_owned()),
             ("controller.listener.names", "CONTROLLER".to_owned()),
-            (
-                "listener.security.protocol.map",
-                "CLIENT:PLAINTEXT,REPLICATION:PLAINTEXT,CONTROLLER:PLAINTEXT".to_owned(),
-            ),
+            ("listener.security.protocol.map", protocols.join(",")),
             ("inter.broker.listener.name", "REPLICATION".to_owned()),
         ];
         if node.roles.broker() {
             roles.push("broker");
             listeners.push(format!("CLIENT://{}", node.address()));
             listeners.push(format!("REPLICATION://{}", node.replication.address()));
+            listeners
+                .extend(node.more_ports.iter().map(|(name, port)| format!("{name}://{}", port.address())));
             own.push(("advertised.listeners", listeners.join(",")));
             own.extend(self.racks.get(node.id.0 as usize).map(|rack| ("broker.rack", rack.clone())));
         }

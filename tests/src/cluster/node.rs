@@ -40,6 +40,7 @@ pub struct Node {
     pub(super) replication: Port,
     pub(super) controller: Port,
     pub(super) http: Port,
+    pub(super) more_ports: BTreeMap<String, Port>,
     pub(super) program: Program,
     address_space_kib: Option<u64>,
     folder: PathBuf,
@@ -65,6 +66,7 @@ impl Node {
             replication,
             controller,
             http,
+            more_ports: BTreeMap::new(),
             program,
             address_space_kib,
             folder,
@@ -74,6 +76,13 @@ impl Node {
     pub(super) fn configure(&self, properties: &BTreeMap<String, String>) {
         let text: String = properties.iter().map(|(key, value)| format!("{key}={value}\n")).collect();
         fs::write(self.folder.join("server.properties"), text).expect("writing a node's properties");
+    }
+
+    /// Changes this node's properties alone, from its next start.
+    pub fn set(&self, key: &str, value: impl std::fmt::Display) {
+        let path = self.folder.join("server.properties");
+        let text = fs::read_to_string(&path).expect("reading a node's properties");
+        fs::write(path, format!("{text}{key}={value}\n")).expect("writing a node's properties");
     }
 
     /// The command that starts this node.
@@ -125,6 +134,15 @@ impl Node {
     /// Where clients connect.
     pub fn address(&self) -> SocketAddr {
         self.client.address()
+    }
+
+    /// Of `REPLICATION`, or of a listener that the test added.
+    pub fn address_of(&self, listener: &str) -> SocketAddr {
+        if listener == "REPLICATION" {
+            self.replication.address()
+        } else {
+            self.more_ports[listener].address()
+        }
     }
 
     pub fn controller_address(&self) -> SocketAddr {

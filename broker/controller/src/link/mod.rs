@@ -58,6 +58,7 @@ impl LinkConfig {
             disk: disk_id,
             endpoints,
             inter_broker_listener: settings.listeners.inter_broker.clone(),
+            inter_broker_tls: settings.listeners.inter_broker_uses_tls(),
             rack: settings.rack.clone(),
             min_insync_replicas: i32::try_from(min_insync_replicas).unwrap_or(i32::MAX),
             ..Registration::default()

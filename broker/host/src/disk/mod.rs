@@ -17,6 +17,8 @@ pub enum Open {
     Existing,
     /// Creates the file if it is missing, and keeps its bytes if it is not.
     OrCreate,
+    /// As `Existing`, for a file that this process may not write to, such as a mounted Secret.
+    ReadOnly,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -34,7 +36,6 @@ pub struct Space {
 
 /// A change to a folder's entries survives a power cut only after [`Disk::sync_folder`].
 pub trait Disk: Send + Sync + 'static {
-    /// Opens for reading and writing.
     fn open(&self, path: &Path, mode: Open) -> io::Result<Arc<dyn File>>;
 
     /// The folder's entries, sorted by name.
@@ -83,7 +84,7 @@ pub trait File: Send + Sync + 'static {
 impl dyn Disk {
     /// Reads a small file whole. A missing one gives `None`, and one over `limit` bytes an error.
     pub fn read(&self, path: &Path, limit: usize) -> io::Result<Option<Vec<u8>>> {
-        let file = match self.open(path, Open::Existing) {
+        let file = match self.open(path, Open::ReadOnly) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
             opened => opened?,
         };

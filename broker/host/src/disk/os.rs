@@ -15,8 +15,8 @@ pub struct OsDisk;
 
 impl Disk for OsDisk {
     fn open(&self, path: &Path, mode: Open) -> io::Result<Arc<dyn File>> {
-        let create = mode == Open::OrCreate;
-        Ok(Arc::new(fs::File::options().read(true).write(true).create(create).truncate(false).open(path)?))
+        let (create, write) = (mode == Open::OrCreate, mode != Open::ReadOnly);
+        Ok(Arc::new(fs::File::options().read(true).write(write).create(create).truncate(false).open(path)?))
     }
 
     fn list(&self, folder: &Path) -> io::Result<Vec<Entry>> {

@@ -1,4 +1,4 @@
-use crate::{ApiKey, ErrorCode, MetadataOffset, NodeId, Wire};
+use crate::{ApiKey, ErrorCode, IncarnationId, MetadataOffset, NodeId, Wire};
 
 #[derive(Clone, Debug, PartialEq, Wire)]
 #[wire(flexible = 3..)]
@@ -11,6 +11,9 @@ pub struct ApiVersionsRequest {
     pub cluster_id: Option<String>,
     #[wire(versions = 5.., default = NodeId::NONE)]
     pub node_id: NodeId,
+    /// Klamm's own. A broker proves itself by naming the run of the broker that it calls, which no client is told.
+    #[wire(versions = 5.., tag = 10_000)]
+    pub broker_pass: IncarnationId,
 }
 
 #[derive(Clone, Debug, PartialEq, Wire)]

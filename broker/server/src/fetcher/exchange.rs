@@ -51,16 +51,15 @@ impl Fetcher {
         let mut reported = false;
         loop {
             self.await_work().await;
-            let outcome = match timeout(CONNECT_TIMEOUT, self.connect())
-                .await
-                .unwrap_or_else(|late| Err(late.into()))
-            {
-                Ok((peer, leader_process)) => {
-                    reported = false;
-                    self.exchange(peer, leader_process).await
-                }
-                Err(error) => Err(error),
-            };
+            let connecting = Peer::connect(&self.surroundings, self.leader, Arc::clone(&self.budget));
+            let outcome =
+                match timeout(CONNECT_TIMEOUT, connecting).await.unwrap_or_else(|late| Err(late.into())) {
+                    Ok((peer, leader_process)) => {
+                        reported = false;
+                        self.exchange(peer, leader_process).await
+                    }
+                    Err(error) => Err(error),
+                };
             self.subscription.restart();
             if let Err(error) = outcome {
                 if !std::mem::replace(&mut reported, true) {
@@ -69,18 +68,6 @@ impl Fetcher {
                 _ = timeout(RECONNECT_PAUSE, self.orders.given.notified()).await;
             }
         }
-    }
-
-    async fn connect(&self) -> io::Result<(Peer, BrokerEpoch)> {
-        let image = self.surroundings.image();
-        let listener = &self.surroundings.settings.listeners.inter_broker;
-        let missing = || io::Error::other(format!("it has no listener named {listener}"));
-        let broker = image.broker(self.leader).ok_or_else(missing)?;
-        let endpoint = broker.endpoint(listener).ok_or_else(missing)?;
-        let budget = Arc::clone(&self.budget);
-        let peer =
-            Peer::connect(&self.surroundings.host, endpoint, image.cluster_id(), self.leader, budget).await?;
-        Ok((peer, broker.epoch))
     }
 
     /// Fetches until nothing more is wanted from this leader.

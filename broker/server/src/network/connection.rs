@@ -5,20 +5,26 @@
 
 use std::collections::VecDeque;
 use std::io;
+use std::net::SocketAddr;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use futures::FutureExt;
 use futures::future::OptionFuture;
 use klamm_host::net::Stream;
 use klamm_protocol::messages::fetch::FetchRequest;
-use klamm_protocol::{ApiKey, RequestFrame};
+use klamm_protocol::{ApiKey, DecodeError, RequestFrame};
+use klamm_tls::Seat;
+use tokio::io::AsyncWriteExt;
 use tokio::time::{Sleep, sleep_until, timeout};
 use tracing::{debug, info};
 
+use super::entrance::{self, Entered};
 use super::frames::{Frame, FrameReader};
 use super::output::Output;
-use crate::api::fetch::{self, OpenSession};
+use super::{Door, brokers};
+use crate::api::fetch::{self, FetchReply, OpenSession};
 use crate::api::produce::{self, PendingReply};
 use crate::api::{self, Client, Context, Hangup};
 use crate::broker::Broker;
@@ -27,6 +33,8 @@ use crate::broker::Broker;
 const MAX_PENDING_REPLIES: usize = 64;
 /// How long a client is kept waiting for a broker that is starting, before it is sent to try another.
 const STARTUP_PATIENCE: Duration = Duration::from_secs(2);
+/// The first two bytes that a TLS client sends.
+const TLS_HANDSHAKE: i32 = 0x1603;
 
 struct Connection {
     broker: Arc<Broker>,
@@ -38,11 +46,26 @@ struct Connection {
     session: Option<OpenSession>,
 }
 
-pub async fn serve(broker: Arc<Broker>, client: Client, stream: Box<dyn Stream>) {
+pub async fn serve(
+    broker: Arc<Broker>,
+    door: &Door,
+    seat: Option<Seat>,
+    stream: Box<dyn Stream>,
+    address: SocketAddr,
+) {
     if timeout(STARTUP_PATIENCE, broker.joined()).await.is_err() {
         return;
     }
-    let frames = FrameReader::new(broker.settings.network.max_request_bytes);
+    // Boxed, so that a handshake's memory ends with it.
+    let entering = Box::pin(entrance::enter(&broker, door, stream, address));
+    let entered = match seat {
+        Some(seat) => seat.hold(entering).await.unwrap_or_else(|dismissal| Err(dismissal.into())),
+        None => entering.await,
+    };
+    let Entered { client, stream, frames } = match entered {
+        Ok(entered) => entered,
+        Err(cause) => return report(&broker, door, address, &cause),
+    };
     let mut connection = Connection {
         broker,
         client,
@@ -53,16 +76,31 @@ pub async fn serve(broker: Arc<Broker>, client: Client, stream: Box<dyn Stream>)
         session: None,
     };
     let Err(cause) = connection.run().await;
-    let Client { listener, address } = &connection.client;
-    match cause {
-        Hangup::Closed | Hangup::Idle | Hangup::Io(_) => {
-            debug!(%listener, %address, %cause, "connection ended")
-        }
-        _ => info!(%listener, %address, %cause, "closing a connection"),
-    }
+    report(&connection.broker, door, address, &cause);
     if !matches!(cause, Hangup::Io(_) | Hangup::Records(_)) {
         // Earlier requests were sound, and are owed their answers.
         _ = connection.answer_pending().await;
+        // A TLS client takes a close without a farewell for an error.
+        _ = connection.stream.shutdown().now_or_never();
+    }
+}
+
+fn report(broker: &Broker, door: &Door, address: SocketAddr, cause: &Hangup) {
+    let listener = &door.name;
+    let cause = match cause {
+        Hangup::Malformed(DecodeError::FrameSize { size, .. })
+            if door.tls.is_none() && size >> 16 == TLS_HANDSHAKE =>
+        {
+            &Hangup::UnexpectedTls
+        }
+        cause => cause,
+    };
+    if matches!(cause, Hangup::Closed | Hangup::Idle | Hangup::Io(_))
+        || !door.may_complain(broker.host.clock.now())
+    {
+        debug!(%listener, %address, %cause, "connection ended");
+    } else {
+        info!(%listener, %address, %cause, "closing a connection");
     }
 }
 
@@ -113,10 +151,13 @@ impl Connection {
         let Frame { bytes, reservation } = frame;
         let request = RequestFrame::parse(bytes)?;
         let key = request.header.api_key;
-        self.broker.counters.count_request(key);
+        self.broker.counters.count_request(key, &self.client);
         if key != ApiKey::PRODUCE {
             self.answer_pending().await?;
+            self.client.is_broker |= brokers::shows_pass(&self.broker, &request)?;
         }
+        // A write is timed when its reply is sent.
+        let began = (key != ApiKey::PRODUCE).then(|| self.broker.host.clock.now());
         let cx = Context { broker: &self.broker, client: &self.client, header: &request.header };
         match key {
             ApiKey::PRODUCE => self.pending.extend(produce::handle(&cx, request.body()?).await?),
@@ -124,12 +165,18 @@ impl Connection {
                 let body: FetchRequest = request.body()?;
                 drop(reservation);
                 // A follower sends its next request early to say that it wants other partitions now.
-                let interruption =
-                    self.frames.interruption(&mut self.stream, fetch::follower_of(&body).is_some());
-                let reply = fetch::handle(&cx, body, &mut self.session, interruption).await;
+                let by_follower = fetch::follower_of(&body).is_some();
+                let interruption = self.frames.interruption(&mut self.stream, by_follower);
+                let reply = if by_follower && !brokers::may_act_as_broker(&cx) {
+                    drop(interruption);
+                    FetchReply::refusal(brokers::REFUSAL)
+                } else {
+                    fetch::handle(&cx, body, &mut self.session, interruption).await
+                };
                 let sending = self.output.send_fetched(&cx, &mut self.stream, reply);
                 timeout(self.broker.settings.network.max_idle, sending).await.map_err(io::Error::from)??;
             }
+            _ if brokers::refuse_coordinator_work(&cx, &request, self.output.buffer())? => {}
             _ => {
                 // These park for a whole rebalance, and the coordinator has limits of its own.
                 if matches!(key, ApiKey::JOIN_GROUP | ApiKey::SYNC_GROUP) {
@@ -137,6 +184,9 @@ impl Connection {
                 }
                 Box::pin(api::answer(&cx, &request, self.output.buffer())).await?;
             }
+        }
+        if let Some(began) = began {
+            self.broker.counters.time_request(key, &self.client, self.broker.host.clock.now() - began);
         }
         Ok(())
     }
@@ -153,6 +203,7 @@ impl Connection {
     /// Sends the replies that need no more waiting, in one write.
     async fn send_settled(&mut self, now: Instant) -> Result<(), Hangup> {
         while let Some(reply) = self.pending.pop_front_if(|reply| reply.is_settled(now)) {
+            self.broker.counters.time_request(ApiKey::PRODUCE, &self.client, now - reply.received);
             reply.encode(&self.broker, &self.client.listener, self.output.buffer())?;
         }
         if !self.output.buffer().is_empty() {

@@ -48,6 +48,10 @@ impl FrameReader {
         }
     }
 
+    pub fn allow(&mut self, max_size: usize) {
+        self.max_size = max_size;
+    }
+
     /// The next frame, if all of it has been read.
     pub fn take(&mut self) -> Result<Option<Frame>, DecodeError> {
         if self.large.is_some() {

@@ -1,31 +1,35 @@
 //! The Kafka listeners: accepting connections, and moving frames in and out of them.
 
+mod brokers;
 mod budget;
 mod connection;
+mod door;
+mod entrance;
 mod frames;
 mod output;
 mod peer;
 
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_host::net::Listener;
+use klamm_host::net::{Listener, Stream};
+use tokio::io::AsyncWriteExt;
 use tokio::task::JoinSet;
 use tracing::warn;
 
 pub use budget::Budget;
+pub use door::{Addresses, Door};
 pub use peer::Peer;
 
-use crate::api::Client;
 use crate::broker::Broker;
 
 /// Accepting fails when the process is out of file handles, and would fail again at once.
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(100);
 
 /// Serves the listener until this future is dropped, which closes its connections too.
-pub async fn listen(broker: Arc<Broker>, name: Arc<str>, listener: Box<dyn Listener>) {
+pub async fn listen(broker: Arc<Broker>, door: Arc<Door>, listener: Box<dyn Listener>) {
     let mut connections = JoinSet::new();
-    let mut refusing = false;
     loop {
         let accepted = tokio::select! {
             biased;
@@ -35,29 +39,29 @@ pub async fn listen(broker: Arc<Broker>, name: Arc<str>, listener: Box<dyn Liste
         let (stream, address) = match accepted {
             Ok(accepted) => accepted,
             Err(error) => {
-                warn!(listener = &*name, %error, "cannot accept a connection");
+                warn!(listener = &*door.name, %error, "cannot accept a connection");
                 tokio::time::sleep(PAUSE_AFTER_FAILURE).await;
                 continue;
             }
         };
-        let limit = broker.settings.network.max_connections;
-        // As in Kafka, clients cannot crowd out replication that has a listener of its own.
-        let exempt =
-            broker.settings.listeners.broker.len() > 1 && *name == broker.settings.listeners.inter_broker;
-        let was_refusing =
-            std::mem::replace(&mut refusing, !exempt && broker.counters.connections.get() >= limit as u64);
-        if refusing {
-            if !was_refusing {
-                warn!(listener = &*name, limit, "refusing new connections: max.connections is reached");
+        match door.place(&broker, address.ip()) {
+            Ok(place) => {
+                let (broker, door, seat) = (Arc::clone(&broker), Arc::clone(&door), door.seat());
+                connections.spawn(async move {
+                    connection::serve(broker, &door, seat, stream, address).await;
+                    drop(place);
+                });
             }
-            continue;
+            Err((setting, limit)) if door.may_complain(broker.host.clock.now()) => {
+                warn!(listener = &*door.name, %address, limit, "refusing new connections: {setting} is reached");
+            }
+            Err(_) => {}
         }
-        let open = broker.counters.connections.enter();
-        let serving =
-            connection::serve(Arc::clone(&broker), Client { listener: Arc::clone(&name), address }, stream);
-        connections.spawn(async move {
-            serving.await;
-            drop(open);
-        });
     }
+}
+
+/// TLS may hold the last bytes back until it is flushed; a socket's flush does nothing.
+async fn send(stream: &mut Box<dyn Stream>, bytes: &[u8]) -> io::Result<()> {
+    stream.write_all(bytes).await?;
+    stream.flush().await
 }

@@ -6,8 +6,6 @@ use std::sync::Arc;
 use bytes::BytesMut;
 use klamm_host::net::Stream;
 use klamm_log::FileSlice;
-use klamm_protocol::encode_response;
-use tokio::io::AsyncWriteExt;
 
 use crate::api::fetch::FetchReply;
 use crate::api::{Context, Hangup};
@@ -32,7 +30,7 @@ impl Output {
     }
 
     pub async fn flush(&mut self, stream: &mut Box<dyn Stream>) -> io::Result<()> {
-        stream.write_all(&self.buffer).await?;
+        super::send(stream, &self.buffer).await?;
         reset(&mut self.buffer);
         Ok(())
     }
@@ -44,7 +42,8 @@ impl Output {
         reply: FetchReply,
     ) -> Result<(), Hangup> {
         let FetchReply { response, slices } = reply;
-        let gaps = encode_response(&mut self.outline, cx.header.correlation_id, cx.version(), &response)?;
+        let (counters, correlation_id) = (&cx.broker.counters, cx.header.correlation_id);
+        let gaps = counters.encode_reply(&mut self.outline, correlation_id, cx.version(), &response)?;
         drop(response);
         let corked = slices.iter().any(|slice| slice.len >= SMALLEST_SENDFILE);
         let cork = |stream: &dyn Stream, on| {

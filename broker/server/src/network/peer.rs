@@ -4,15 +4,13 @@ use std::io;
 use std::sync::Arc;
 
 use bytes::BytesMut;
-use klamm_host::Host;
 use klamm_host::net::Stream;
-use klamm_metadata::Endpoint;
 use klamm_protocol::messages::api_versions::{ApiVersionsRequest, ApiVersionsResponse};
-use klamm_protocol::{ClusterId, NodeId, Request, Response, decode_response, encode_request};
-use tokio::io::AsyncWriteExt;
+use klamm_protocol::{BrokerEpoch, NodeId, Request, Response, decode_response, encode_request};
 
 use super::Budget;
 use super::frames::FrameReader;
+use crate::partition::Surroundings;
 
 const CLIENT_ID: &str = "klamm-broker";
 /// The first version that can name the cluster and the node that the caller expects.
@@ -30,21 +28,33 @@ pub struct Peer {
 impl Peer {
     /// Connects, and checks who answers: the address may have passed to another pod.
     pub async fn connect(
-        host: &Host,
-        endpoint: &Endpoint,
-        cluster: ClusterId,
+        surroundings: &Surroundings,
         node: NodeId,
         budget: Arc<Budget>,
-    ) -> io::Result<Peer> {
-        let stream = host.network.connect(&endpoint.host, endpoint.port).await?;
+    ) -> io::Result<(Peer, BrokerEpoch)> {
+        let (image, listener) = (surroundings.image(), &surroundings.settings.listeners.inter_broker);
+        let missing = || io::Error::other(format!("it has no listener named {listener}"));
+        let callee = image.broker(node).ok_or_else(missing)?;
+        let endpoint = callee.endpoint(listener).ok_or_else(missing)?;
+        let mut stream = surroundings.host.network.connect(&endpoint.host, endpoint.port).await?;
+        if callee.registration.inter_broker_tls {
+            let unequipped = || {
+                io::Error::other(format!(
+                    "its {listener} uses TLS, and this broker's has no trust store of its own"
+                ))
+            };
+            stream =
+                surroundings.peer_tls.get().ok_or_else(unequipped)?.connect(&endpoint.host, stream).await?;
+        }
         // A reply may hold one batch of any size. Past the budget, memory follows the bytes that arrive.
         let frames = FrameReader::new(i32::MAX as usize);
         let mut peer = Peer { stream, frames, budget, output: BytesMut::new(), sent: 0, received: 0 };
         let handshake = ApiVersionsRequest {
             client_software_name: "klamm".to_owned(),
             client_software_version: env!("CARGO_PKG_VERSION").to_owned(),
-            cluster_id: Some(cluster.to_string()),
+            cluster_id: Some(image.cluster_id().to_string()),
             node_id: node,
+            broker_pass: callee.registration.incarnation,
         };
         peer.send(HANDSHAKE_VERSION, &handshake).await?;
         let answer: ApiVersionsResponse = peer.receive(HANDSHAKE_VERSION).await?;
@@ -54,14 +64,14 @@ impl Peer {
                 answer.error_code
             )));
         }
-        Ok(peer)
+        Ok((peer, callee.epoch))
     }
 
     pub async fn send<R: Request>(&mut self, version: i16, request: &R) -> io::Result<()> {
         self.sent = self.sent.wrapping_add(1);
         self.output.clear();
         encode_request(&mut self.output, self.sent, version, CLIENT_ID, request).map_err(io::Error::other)?;
-        self.stream.write_all(&self.output).await
+        super::send(&mut self.stream, &self.output).await
     }
 
     /// The reply to the oldest unanswered request. Safe to cancel.

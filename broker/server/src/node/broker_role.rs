@@ -18,7 +18,7 @@ use super::{Node, Readiness, readiness};
 use crate::broker::Broker;
 use crate::data_folder::DataFolder;
 use crate::replicas::{self, Reconciler, Recovered, housekeeping, isr_changes};
-use crate::{NodeError, network};
+use crate::{NodeError, network, transactions};
 
 /// Handing over needs a controller, and a shutdown must end without one too.
 const HANDOVER_LIMIT: Duration = Duration::from_secs(30);
@@ -41,14 +41,17 @@ pub(super) async fn run(
 
     let identity = folder.identity();
     let config = LinkConfig::new(&node.settings, identity.disk, identity.cluster, clean_epoch, endpoints);
-    let host = node.host.clone();
+    let host = node.control_host();
     let link = control.run(async move { Link::start(config, host) }).await;
     let broker = node
         .broker
         .get_or_init(|| Arc::new(Broker::new(Arc::clone(&node.settings), node.host.clone(), link)));
     let mut tasks = JoinSet::new();
-    for (name, listener) in listeners {
-        tasks.spawn(network::listen(Arc::clone(broker), name, listener));
+    if let Some(tls) = node.tls_of(&node.settings.listeners.inter_broker) {
+        broker.replicas.surroundings.peer_tls.get_or_init(|| tls);
+    }
+    for (door, listener) in listeners {
+        tasks.spawn(network::listen(Arc::clone(broker), door, listener));
     }
     node.set_readiness(Readiness::AwaitingController);
 
@@ -58,11 +61,12 @@ pub(super) async fn run(
         Some(Ok(first)) => serve(node, broker, folder, first, recovered, tasks, shutdown).await,
     };
     broker.groups.shards.stop();
+    broker.transactions.stop();
     broker.link.stop();
     outcome
 }
 
-type Listeners = Vec<(Arc<str>, Box<dyn Listener>)>;
+type Listeners = Vec<(Arc<network::Door>, Box<dyn Listener>)>;
 
 async fn bind(node: &Node) -> Result<(Listeners, Vec<Endpoint>), NodeError> {
     let (mut listeners, mut endpoints) = (Vec::new(), Vec::new());
@@ -80,7 +84,8 @@ async fn bind(node: &Node) -> Result<(Listeners, Vec<Endpoint>), NodeError> {
             port,
             "listening"
         );
-        listeners.push((wanted.name.as_str().into(), listener));
+        let door = network::Door::new(wanted, &node.settings, node.tls_of(&wanted.name));
+        listeners.push((Arc::new(door), listener));
         endpoints.push(endpoint);
     }
     Ok((listeners, endpoints))
@@ -129,6 +134,7 @@ async fn follow_metadata(
     loop {
         reconciler.apply(&update.image, &update.changes).await;
         broker.groups.shards.on_metadata(&update.image, &update.changes, |id| broker.replicas.get(id));
+        transactions::on_metadata(broker, &update.image, &update.changes);
         broker.publish(Arc::clone(&update.image));
         broker.link.applied(update.image.offset());
         readiness::review(node, &broker.link, &update.image);
@@ -148,6 +154,7 @@ async fn follow_metadata(
                 .groups
                 .shards
                 .on_metadata(&update.image, &Changes::default(), |id| broker.replicas.get(id));
+            transactions::on_metadata(broker, &update.image, &Changes::default());
         };
     }
 }

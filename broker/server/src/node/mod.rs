@@ -2,6 +2,7 @@
 
 mod ballast;
 mod broker_role;
+mod certificates;
 mod readiness;
 
 use std::sync::{Arc, OnceLock};
@@ -31,6 +32,7 @@ pub struct Node {
     pub(crate) host: Host,
     pub(crate) broker: OnceLock<Arc<Broker>>,
     pub(crate) controller: OnceLock<Controller>,
+    pub(crate) certificates: OnceLock<certificates::Certificates>,
     readiness: watch::Sender<Readiness>,
 }
 
@@ -41,6 +43,7 @@ impl Node {
             host,
             broker: OnceLock::new(),
             controller: OnceLock::new(),
+            certificates: OnceLock::new(),
             readiness: watch::Sender::new(Readiness::Recovering),
         })
     }
@@ -70,6 +73,7 @@ impl Node {
     }
 
     async fn live(self: &Arc<Self>, shutdown: CancellationToken) -> Result<(), NodeError> {
+        let certificates = certificates::load(&self.settings, &self.host).await?;
         let (host, settings) = (self.host.clone(), Arc::clone(&self.settings));
         let open = move || {
             _ = ballast::drop_if_full(&*host.disk, &settings.log_dir);
@@ -78,6 +82,9 @@ impl Node {
         let folder = Arc::new(self.host.pool.run(open).await?);
 
         let mut tasks = JoinSet::new();
+        for tls in self.certificates.get_or_init(|| certificates).values() {
+            tasks.spawn(Arc::clone(tls).follow_files());
+        }
         tasks.spawn(ballast::keep(self.host.clone(), self.settings.log_dir.clone()));
         if let Some(address) = &self.settings.listeners.http {
             tasks.spawn(crate::http::serve(Arc::clone(self), self.listen("http.listener", address).await?));
@@ -116,7 +123,7 @@ impl Node {
         let Some(port) = self.settings.listeners.controller.clone() else { return Ok(()) };
         let identity = folder.identity();
         let config = ControllerConfig::new(&self.settings, identity.disk, identity.cluster);
-        let host = self.host.with_own_pool(QUORUM_DISK_THREADS);
+        let host = self.control_host().with_own_pool(QUORUM_DISK_THREADS);
         let start = async move {
             let listener = listen(&host, &port.name, &port.bind).await?;
             Ok::<_, NodeError>(Controller::start(config, listener, host).await?)

@@ -1,0 +1,74 @@
+//! Tells other brokers from clients, on a listener of any kind.
+//!
+//! A broker's pass is the incarnation id of the broker that it calls. That is random, new at every start, and
+//! found only in the metadata log, which only nodes may read.
+
+use bytes::BytesMut;
+use klamm_protocol::messages::add_partitions_to_txn::AddPartitionsToTxnResponse;
+use klamm_protocol::messages::api_versions::ApiVersionsRequest;
+use klamm_protocol::messages::write_txn_markers::{
+    MarkerRequest, MarkerResponse, PartitionResponse, TopicResponse, WriteTxnMarkersRequest,
+    WriteTxnMarkersResponse,
+};
+use klamm_protocol::{ApiKey, ErrorCode, RequestFrame};
+
+use crate::api::{Context, Hangup};
+use crate::broker::Broker;
+
+pub const REFUSAL: ErrorCode = ErrorCode::CLUSTER_AUTHORIZATION_FAILED;
+const FIRST_ADD_PARTITIONS_FROM_BROKERS: i16 = 4;
+
+/// A wrong pass ends the connection, so each guess costs a new one.
+pub fn shows_pass(broker: &Broker, request: &RequestFrame) -> Result<bool, Hangup> {
+    if request.header.api_key != ApiKey::API_VERSIONS {
+        return Ok(false);
+    }
+    let shown = request.body::<ApiVersionsRequest>().ok().and_then(|body| body.broker_pass.known());
+    let Some(shown) = shown else { return Ok(false) };
+    let own = broker.image().broker(broker.settings.node_id).map(|own| own.registration.incarnation);
+    // As whole numbers, so that the time taken does not tell how many bytes were right.
+    let is_right = own.is_some_and(|own| u128::from_ne_bytes(own.0) == u128::from_ne_bytes(shown.0));
+    if is_right { Ok(true) } else { Err(Hangup::WrongPass) }
+}
+
+/// Where nothing is protected, anybody may, as in Kafka.
+pub fn may_act_as_broker(cx: &Context<'_>) -> bool {
+    cx.client.is_broker || !cx.broker.settings.listeners.is_guarded()
+}
+
+/// Refuses a client's request to settle or vouch for a transaction, and tells whether this was one. Aborting is
+/// left open, as `kafka-transactions abort` does that.
+pub fn refuse_coordinator_work(
+    cx: &Context<'_>,
+    request: &RequestFrame,
+    output: &mut BytesMut,
+) -> Result<bool, Hangup> {
+    let (correlation_id, version) = (cx.header.correlation_id, cx.version());
+    match cx.header.api_key {
+        ApiKey::ADD_PARTITIONS_TO_TXN
+            if version >= FIRST_ADD_PARTITIONS_FROM_BROKERS && !may_act_as_broker(cx) =>
+        {
+            let response = AddPartitionsToTxnResponse { error_code: REFUSAL, ..Default::default() };
+            cx.broker.counters.encode_reply(output, correlation_id, version, &response)?;
+        }
+        ApiKey::WRITE_TXN_MARKERS if !may_act_as_broker(cx) => {
+            let WriteTxnMarkersRequest { markers } = request.body()?;
+            if markers.iter().all(|marker| !marker.transaction_result) {
+                return Ok(false);
+            }
+            let response = WriteTxnMarkersResponse { markers: markers.into_iter().map(refused).collect() };
+            cx.broker.counters.encode_reply(output, correlation_id, version, &response)?;
+        }
+        _ => return Ok(false),
+    }
+    Ok(true)
+}
+
+fn refused(marker: MarkerRequest) -> MarkerResponse {
+    let refuse = |partition_index| PartitionResponse { partition_index, error_code: REFUSAL };
+    let topics = marker.topics.into_iter().map(|topic| TopicResponse {
+        name: topic.name,
+        partitions: topic.partition_indexes.into_iter().map(refuse).collect(),
+    });
+    MarkerResponse { producer_id: marker.producer_id, topics: topics.collect() }
+}
