@@ -10,4 +10,5 @@ pub mod requests;
 pub use decide::{Command, Decider, Decision, Policy};
 pub use error::{MetadataError, Refusal};
 pub use image::{Broker, Changes, Health, Image, Move, Partition, PartitionCount, Plan, SettingMap, Topic};
-pub use record::{Batch, Endpoint, METADATA_VERSIONS, Record, Registration, TopicRecord};
+pub use image::{Ownership, Revision};
+pub use record::{Batch, Endpoint, METADATA_VERSIONS, Record, Registration, Setup, TopicRecord};

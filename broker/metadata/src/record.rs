@@ -11,8 +11,9 @@ use klamm_protocol::{
     BrokerEpoch, ClusterId, DecodeError, DiskId, IncarnationId, LeaderEpoch, MetadataOffset, NodeId,
     PartitionEpoch, PartitionId, ProducerId, TopicId, Wire, encode_into, from_stored,
 };
+use klamm_security::{Acl, QuotaEntity, Rates, User};
 
-use crate::{Broker, MetadataError, Move, Partition, Plan, SettingMap};
+use crate::{Broker, MetadataError, Move, Ownership, Partition, Plan, SettingMap};
 
 /// The metadata versions that this release reads. A new kind of record or a new field needs a new version,
 /// and may be written only once the cluster's version has been raised to it.
@@ -51,6 +52,25 @@ pub enum Record {
     /// The whole plan, which replaces the one before.
     #[wire(code = 9)]
     Plan(Plan),
+    #[wire(code = 15)]
+    Setup(Setup),
+    /// Holds until the broker is unregistered.
+    #[wire(code = 16)]
+    Zone(ZoneRecord),
+    #[wire(code = 20)]
+    Ownership(OwnershipRecord),
+    #[wire(code = 25)]
+    GroupSettings(GroupSettingsRecord),
+    /// A user's whole state, which replaces the one before.
+    #[wire(code = 30)]
+    User(User),
+    #[wire(code = 31)]
+    Acl(Acl),
+    #[wire(code = 32)]
+    RemoveAcl(Acl),
+    /// All of one entity's quotas, which replace the ones before.
+    #[wire(code = 33)]
+    Quota(QuotaRecord),
 }
 
 #[derive(Clone, Debug, PartialEq, Wire)]
@@ -73,6 +93,7 @@ pub struct BrokerRecord {
 pub struct Registration {
     pub id: NodeId,
     pub disk: DiskId,
+    /// Other brokers present it as their pass, so it must reach no client and no log.
     pub incarnation: IncarnationId,
     pub endpoints: Vec<Endpoint>,
     /// Names the endpoint that other nodes can reach.
@@ -82,6 +103,9 @@ pub struct Registration {
     pub min_insync_replicas: i32,
     pub min_metadata_version: i16,
     pub max_metadata_version: i16,
+    /// Each broker says so for itself, so that a rolling restart can turn encryption on or off.
+    #[wire(tag = 0)]
+    pub inter_broker_tls: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Wire)]
@@ -129,6 +153,39 @@ pub struct NodeSettingsRecord {
     /// `NodeId::NONE` stands for every broker.
     pub id: NodeId,
     pub settings: SettingMap,
+}
+
+#[derive(Clone, Debug, PartialEq, Wire)]
+pub struct OwnershipRecord {
+    pub id: TopicId,
+    pub ownership: Option<Ownership>,
+}
+
+#[derive(Clone, Debug, PartialEq, Wire)]
+pub struct GroupSettingsRecord {
+    pub group: String,
+    pub settings: SettingMap,
+}
+
+/// What an operator last asked of the cluster as a whole.
+#[derive(Clone, Debug, Default, PartialEq, Wire)]
+pub struct Setup {
+    /// The cluster-wide settings that are its own.
+    pub managed: Vec<String>,
+    /// The number of brokers for which it chose them and spread the replicas.
+    pub brokers: i32,
+}
+
+#[derive(Clone, Debug, PartialEq, Wire)]
+pub struct ZoneRecord {
+    pub id: NodeId,
+    pub zone: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Wire)]
+pub struct QuotaRecord {
+    pub entity: QuotaEntity,
+    pub rates: Rates,
 }
 
 /// Records that commit together.
@@ -205,7 +262,7 @@ fn decode<T: Wire>(bytes: &[u8]) -> Result<T, MetadataError> {
 }
 
 impl From<Broker> for Record {
-    fn from(Broker { registration, epoch, fenced, shutting_down }: Broker) -> Self {
+    fn from(Broker { registration, epoch, fenced, shutting_down, zone: _ }: Broker) -> Self {
         Record::Broker(BrokerRecord { registration, epoch, fenced, shutting_down })
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use klamm_metadata::decide::{Configure, Retire, SetMinInSync, SetZone};
 use klamm_metadata::requests::{
     MayStopRequest, PlanChange, PlanRequest, RaiseVersionRequest, TopicFactor, Verdict,
 };
@@ -15,7 +16,7 @@ use klamm_rpc::admin::plan_request::Change;
 use klamm_rpc::admin::{self as rpc, admin_server};
 use tonic::{Code, Request, Response, Status};
 
-use super::{Controller, Node};
+use super::{Controller, Node, setup};
 
 const WAIT_FOR_BROKERS: Duration = Duration::from_secs(2);
 
@@ -32,6 +33,7 @@ impl admin_server::Admin for Controller {
             fenced: broker.fenced,
             shutting_down: broker.shutting_down,
             rack: broker.rack().map(str::to_owned),
+            zone: broker.zone.clone(),
         });
         let quorum = self.0.quorum.status().borrow().clone();
         Ok(Response::new(rpc::ClusterState {
@@ -45,6 +47,7 @@ impl admin_server::Admin for Controller {
             under_replicated: Some(partition_count(health.under_replicated)),
             under_minimum: Some(partition_count(health.under_minimum)),
             metadata_version: image.version().into(),
+            shape: Some(setup::describe_shape(&image)),
         }))
     }
 
@@ -104,6 +107,13 @@ impl admin_server::Admin for Controller {
         topic.map(Response::new).ok_or_else(|| Status::aborted("The topic was deleted at once."))
     }
 
+    async fn declare_topics(
+        &self,
+        request: Request<rpc::DeclareTopicsRequest>,
+    ) -> Result<Response<rpc::DeclareTopicsResponse>, Status> {
+        self.0.declare_topics(request.into_inner()).await.map(Response::new)
+    }
+
     async fn plan(&self, request: Request<rpc::PlanRequest>) -> Result<Response<rpc::PlanState>, Status> {
         let rpc::PlanRequest { change, max_moves, bytes_per_second } = request.into_inner();
         let ids = |brokers: rpc::Brokers| brokers.ids.into_iter().map(NodeId).collect();
@@ -149,6 +159,36 @@ impl admin_server::Admin for Controller {
         Ok(Response::new(rpc::MayStopResponse { verdict: verdict.into(), blocker: answer.blocker }))
     }
 
+    async fn configure(&self, request: Request<rpc::ConfigureRequest>) -> Result<Response<rpc::Nothing>, Status> {
+        let rpc::ConfigureRequest { settings, brokers } = request.into_inner();
+        self.0.obey(Configure { settings, brokers }).await
+    }
+
+    async fn set_zone(&self, request: Request<rpc::SetZoneRequest>) -> Result<Response<rpc::Nothing>, Status> {
+        let rpc::SetZoneRequest { node, zone } = request.into_inner();
+        self.0.obey(SetZone(NodeId(node), zone)).await
+    }
+
+    async fn set_min_in_sync(
+        &self,
+        request: Request<rpc::SetMinInSyncRequest>,
+    ) -> Result<Response<rpc::Nothing>, Status> {
+        let rpc::SetMinInSyncRequest { topic, count } = request.into_inner();
+        self.0.obey(SetMinInSync { topic, count }).await
+    }
+
+    async fn restore_leaders(&self, _: Request<rpc::Nothing>) -> Result<Response<rpc::Nothing>, Status> {
+        self.0.restore_leaders().await.map(|()| Response::new(rpc::Nothing {}))
+    }
+
+    async fn retire(&self, request: Request<rpc::RetireRequest>) -> Result<Response<rpc::Nothing>, Status> {
+        self.0.obey(Retire(NodeId(request.into_inner().node))).await
+    }
+
+    async fn describe_disk(&self, _: Request<rpc::Nothing>) -> Result<Response<rpc::DiskState>, Status> {
+        self.0.describe_disk().await.map(Response::new)
+    }
+
     async fn raise_metadata_version(
         &self,
         request: Request<rpc::MetadataVersion>,
@@ -168,12 +208,13 @@ impl Node {
     }
 }
 
-fn check(code: ErrorCode, message: Option<String>) -> Result<(), Status> {
+pub(super) fn check(code: ErrorCode, message: Option<String>) -> Result<(), Status> {
     let code = match code {
         ErrorCode::NONE => return Ok(()),
         ErrorCode::TOPIC_ALREADY_EXISTS => Code::AlreadyExists,
         ErrorCode::INVALID_REPLICATION_FACTOR | ErrorCode::FEATURE_UPDATE_FAILED => Code::FailedPrecondition,
         ErrorCode::UNKNOWN_TOPIC_OR_PARTITION | ErrorCode::BROKER_ID_NOT_REGISTERED => Code::NotFound,
+        ErrorCode::REASSIGNMENT_IN_PROGRESS => Code::FailedPrecondition,
         ErrorCode::THROTTLING_QUOTA_EXCEEDED => Code::ResourceExhausted,
         _ => Code::InvalidArgument,
     };
@@ -198,6 +239,6 @@ fn partition_count(partitions: PartitionCount) -> rpc::PartitionCount {
     rpc::PartitionCount { count: count(partitions.count), example: partitions.example.unwrap_or_default() }
 }
 
-fn count(count: usize) -> u32 {
+pub(super) fn count(count: usize) -> u32 {
     u32::try_from(count).unwrap_or(u32::MAX)
 }

@@ -2,17 +2,19 @@
 
 mod active;
 mod admin;
+mod declared;
 mod forward;
 mod rebuild;
 mod service;
 mod session;
+mod setup;
 mod store;
 mod upkeep;
 mod voters;
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use klamm_host::Host;
@@ -31,7 +33,7 @@ use tonic::Status;
 use tonic::service::Routes;
 
 use crate::ControllerError;
-use active::Active;
+use active::{Active, Elections};
 pub use rebuild::Rebuild;
 use store::{Committed, Store};
 
@@ -87,6 +89,8 @@ pub struct ControllerStatus {
     pub has_vote: bool,
     pub leader: Option<NodeId>,
     pub term: u64,
+    /// Partition leaders that this process has elected.
+    pub elections: u64,
     /// Elections by this process that may have lost records.
     pub unclean_elections: u64,
 }
@@ -100,7 +104,7 @@ struct Node {
     quorum: Quorum,
     committed: watch::Receiver<Committed>,
     active: watch::Sender<Option<Arc<Active>>>,
-    unclean_elections: Arc<AtomicU64>,
+    elections: Arc<Elections>,
     failure: watch::Sender<Option<ControllerError>>,
     stop_requested: CancellationToken,
     /// Cancelled after the hand-over, when the node stops answering.
@@ -124,7 +128,7 @@ impl Controller {
             quorum,
             committed,
             active: watch::Sender::new(None),
-            unclean_elections: Arc::default(),
+            elections: Arc::default(),
             failure: watch::Sender::new(None),
             stop_requested: CancellationToken::new(),
             closing: CancellationToken::new(),
@@ -143,8 +147,13 @@ impl Controller {
             has_vote: quorum.has_vote,
             leader: quorum.leader.as_ref().map(|leader| leader.node_id),
             term: quorum.term.0,
-            unclean_elections: self.0.unclean_elections.load(Ordering::Relaxed),
+            elections: self.0.elections.all.load(Ordering::Relaxed),
+            unclean_elections: self.0.elections.unclean.load(Ordering::Relaxed),
         }
+    }
+
+    pub fn quorum(&self) -> klamm_quorum::Status {
+        self.0.quorum.status().borrow().clone()
     }
 
     /// The committed metadata, as far as this node has it.
@@ -177,7 +186,7 @@ impl Node {
         let handle = Controller(Arc::clone(&self));
         let routes = Routes::new(self.quorum.service())
             .add_service(ControllerServer::new(handle.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES))
-            .add_service(AdminServer::new(handle));
+            .add_service(AdminServer::new(handle).max_decoding_message_size(klamm_rpc::MAX_MESSAGE_BYTES));
         let serving = async {
             if let Err(error) = klamm_rpc::serve(listener, routes, self.closing.cancelled()).await {
                 self.fail(ControllerError::Listener(error.to_string()));
@@ -235,8 +244,7 @@ impl Node {
     async fn lead(&self, term: Term, take_over: TakeOver) -> Result<(), ControllerError> {
         let (image, policy) = (Image::clone(&self.image()), self.config.policy.clone());
         let decider = Decider::new(image, policy, self.host.random.fork(), self.host.clock.now());
-        let active =
-            Arc::new(Active::new(term, decider, self.host.clone(), Arc::clone(&self.unclean_elections)));
+        let active = Arc::new(Active::new(term, decider, self.host.clone(), Arc::clone(&self.elections)));
         tracing::info!(term = term.0, cluster = %take_over.cluster_id, "this node is the active controller");
         active.decide(take_over);
         self.active.send_replace(Some(Arc::clone(&active)));

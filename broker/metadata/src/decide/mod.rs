@@ -4,17 +4,21 @@
 //! has committed up to the decision's offset. A failover may keep only the first part of a decision's records.
 //! They are ordered so that any such part is safe, and [`TakeOver`] finishes the rest.
 
+mod access;
 mod brokers;
+pub mod declared;
 mod draft;
 mod isr;
 mod leaders;
 mod liveness;
 mod moves;
+mod notices;
 mod placement;
 mod plan;
 mod producer_ids;
 mod recovery;
 mod settings;
+mod setup;
 mod topics;
 mod upkeep;
 
@@ -33,6 +37,7 @@ pub use isr::{ChangeIsrs, IsrChange};
 pub use liveness::{Disconnected, Observer, PortRefused, TICK, TakeOver, Tick};
 pub use producer_ids::AllocateProducerIds;
 pub use recovery::{LogEnd, ReportLogEnds};
+pub use setup::{Configure, Retire, SetMinInSync, SetZone};
 pub use topics::{CreateTopics, MAX_PARTITIONS, MAX_PARTITIONS_PER_REQUEST};
 pub use upkeep::{MayStop, QuorumMember, RaiseVersion};
 
@@ -60,10 +65,10 @@ pub struct Policy {
     /// How long a broker may be silent before it is fenced.
     pub session_timeout: Duration,
     pub default_partitions: i32,
-    pub default_replication_factor: i16,
     pub delete_topics: bool,
     /// How often preferred leaders get their partitions back. `None` is never.
     pub preferred_leader_interval: Option<Duration>,
+    pub initial_credentials: Vec<klamm_settings::InitialCredential>,
     /// What topics fall back on.
     pub fixed: StaticSettings,
 }
@@ -73,9 +78,9 @@ impl From<&NodeSettings> for Policy {
         Policy {
             session_timeout: settings.cluster.session_timeout,
             default_partitions: settings.topics.default_partitions,
-            default_replication_factor: settings.topics.default_replication_factor,
             delete_topics: settings.topics.allow_delete,
             preferred_leader_interval: settings.cluster.leader_rebalance_interval,
+            initial_credentials: settings.access.initial_credentials.clone(),
             fixed: settings.fixed.clone(),
         }
     }
@@ -93,10 +98,12 @@ pub struct Decider {
     last_tick: Instant,
     /// When leaders were last balanced, and the offset at which that left nothing to do.
     balanced: (Instant, MetadataOffset),
+    elections: u64,
     unclean_elections: u64,
     /// What the command in hand has done so far.
     records: Vec<Record>,
     lossy: PartitionCount,
+    notices: notices::Notices,
 }
 
 impl Decider {
@@ -112,14 +119,17 @@ impl Decider {
             steps: plan::Steps::default(),
             last_tick: now,
             balanced: (now, MetadataOffset::NONE),
+            elections: 0,
             unclean_elections: 0,
             records: Vec::new(),
             lossy: PartitionCount::default(),
+            notices: notices::Notices::default(),
         }
     }
 
     pub fn decide<C: Command>(&mut self, command: C, now: Instant) -> Decision<C::Reply> {
         let reply = command.run(self, now);
+        self.elections += self.notices.publish();
         if let PartitionCount { count, example: Some(example) } = std::mem::take(&mut self.lossy) {
             self.unclean_elections += count as u64;
             tracing::warn!(
@@ -134,6 +144,11 @@ impl Decider {
     /// The offset that the log reaches once every decision so far is committed.
     pub fn offset(&self) -> MetadataOffset {
         self.image.offset()
+    }
+
+    /// How many times this decider has given a partition a new leader.
+    pub fn elections(&self) -> u64 {
+        self.elections
     }
 
     /// How many of this decider's elections may have lost records.
@@ -178,6 +193,7 @@ impl Decider {
             self.lossy.add(topic, id.index);
         }
         if let Some(next) = draft.finish() {
+            self.notices.note(&self.image, topic, id.index, &next);
             self.emit_partition(id, next);
         }
     }

@@ -8,21 +8,25 @@ use klamm_protocol::messages::incremental_alter_configs::{
     self, ConfigChange, IncrementalAlterConfigsRequest, IncrementalAlterConfigsResponse,
 };
 use klamm_protocol::{ErrorCode, MAX_STRING_BYTES, NodeId, PartitionId, TopicId};
-use klamm_settings::{Described, InvalidSetting, ValueType, validate_broker};
+use klamm_settings::{Described, InvalidSetting, ValueType, is_cluster_wide, validate_broker};
 
 use super::topics::{once_each, unknown_topic};
 use super::{Command, Decider};
 use crate::image::MIN_INSYNC_REPLICAS;
-use crate::record::{NodeSettingsRecord, TopicSettingsRecord};
+use crate::record::{GroupSettingsRecord, NodeSettingsRecord, TopicSettingsRecord};
 use crate::{Record, Refusal, SettingMap};
 
 /// For all the settings of one topic or broker together.
 const MAX_SETTINGS_BYTES: usize = MAX_STRING_BYTES;
 const MAX_NAME_BYTES: usize = 200;
 const MAX_RESOURCES_PER_REQUEST: usize = 10_000;
+const MAX_GROUPS_WITH_SETTINGS: usize = 20_000;
+/// For the id and the settings of one group.
+const MAX_GROUP_BYTES: usize = 1024;
 
 const TOPIC: i8 = 2;
 const BROKER: i8 = 4;
+const GROUP: i8 = 32;
 
 const SET: i8 = 0;
 const DELETE: i8 = 1;
@@ -30,7 +34,8 @@ const APPEND: i8 = 2;
 const SUBTRACT: i8 = 3;
 
 #[derive(Clone, Copy)]
-enum Resource {
+enum Resource<'a> {
+    Group(&'a str),
     Topic(TopicId),
     /// `NodeId::NONE` stands for every broker.
     Node(NodeId),
@@ -68,6 +73,7 @@ impl Command for IncrementalAlterConfigsRequest {
                     let (resource, mut settings) = decider.find_resource(resource_type, &resource_name)?;
                     let described = match resource {
                         Resource::Topic(_) => decider.layers().describe_topic(&settings),
+                        Resource::Group(_) => decider.layers().describe_group(&settings),
                         Resource::Node(_) => decider.layers().describe_broker(),
                     };
                     for (change, unique) in once_each(&request.configs, |change| &change.name) {
@@ -102,7 +108,7 @@ impl Decider {
         );
     }
 
-    fn find_resource(&self, kind: i8, name: &str) -> Result<(Resource, SettingMap), Refusal> {
+    fn find_resource<'a>(&self, kind: i8, name: &'a str) -> Result<(Resource<'a>, SettingMap), Refusal> {
         match kind {
             TOPIC => {
                 let topic = self.image.topic_named(name).ok_or_else(unknown_topic)?;
@@ -117,29 +123,25 @@ impl Decider {
                 let id = id.ok_or_else(unknown)?;
                 Ok((Resource::Node(id), self.image.broker_settings(id).clone()))
             }
+            GROUP if name.is_empty() => Err(Refusal::new(ErrorCode::INVALID_REQUEST, "The group's id is empty.")),
+            GROUP => Ok((Resource::Group(name), self.image.group_settings(name).clone())),
             _ => Err(Refusal::new(
                 ErrorCode::INVALID_REQUEST,
-                "Only topics and brokers have settings to change.",
+                "Only topics, brokers and groups have settings to change.",
             )),
         }
     }
 
     fn replace_settings(
         &mut self,
-        resource: Resource,
+        resource: Resource<'_>,
         settings: SettingMap,
         validate_only: bool,
     ) -> Result<(), Refusal> {
         match resource {
             Resource::Topic(_) => self.check_topic_settings(&settings)?,
-            Resource::Node(id) if id != NodeId::NONE && settings.contains_key(MIN_INSYNC_REPLICAS) => {
-                return Err(invalid(
-                    "min.insync.replicas can be set for a topic or the cluster, not for one broker.",
-                ));
-            }
-            Resource::Node(_) => {
-                check_size(&settings).and_then(|()| validate_broker(&settings).map_err(not_for_brokers))?
-            }
+            Resource::Group(group) => self.check_group_settings(group, &settings)?,
+            Resource::Node(id) => check_node_settings(id, &settings)?,
         }
         if validate_only {
             return Ok(());
@@ -147,11 +149,31 @@ impl Decider {
         match resource {
             Resource::Topic(id) => self.set_topic_settings(id, settings),
             Resource::Node(id) => self.set_node_settings(id, settings),
+            Resource::Group(group) if *self.image.group_settings(group) == settings => {}
+            Resource::Group(group) => {
+                self.emit(Record::GroupSettings(GroupSettingsRecord { group: group.to_owned(), settings }));
+            }
         }
         Ok(())
     }
 
-    fn set_topic_settings(&mut self, id: TopicId, settings: SettingMap) {
+    fn check_group_settings(&self, group: &str, settings: &SettingMap) -> Result<(), Refusal> {
+        if settings.is_empty() {
+            return Ok(());
+        }
+        self.layers().validate_group(settings).map_err(invalid)?;
+        if group.len() + settings.values().map(String::len).sum::<usize>() > MAX_GROUP_BYTES {
+            return Err(invalid(format!("A group's id and settings take at most {MAX_GROUP_BYTES} bytes.")));
+        }
+        let is_new = self.image.group_settings(group).is_empty();
+        if is_new && self.image.groups_with_settings().len() >= MAX_GROUPS_WITH_SETTINGS {
+            let reason = format!("At most {MAX_GROUPS_WITH_SETTINGS} groups have settings of their own.");
+            return Err(Refusal::new(ErrorCode::POLICY_VIOLATION, reason));
+        }
+        Ok(())
+    }
+
+    pub(super) fn set_topic_settings(&mut self, id: TopicId, settings: SettingMap) {
         let Some(topic) = self.image.topic(id).filter(|topic| *topic.settings != settings).cloned() else {
             return;
         };
@@ -167,7 +189,7 @@ impl Decider {
         }
     }
 
-    fn set_node_settings(&mut self, id: NodeId, settings: SettingMap) {
+    pub(super) fn set_node_settings(&mut self, id: NodeId, settings: SettingMap) {
         if *self.image.broker_settings(id) == settings {
             return;
         }
@@ -180,6 +202,13 @@ impl Decider {
             self.revise_where(|_, partition| partition.leader.is_none(), |_| {});
         }
     }
+}
+
+pub(super) fn check_node_settings(id: NodeId, settings: &SettingMap) -> Result<(), Refusal> {
+    if let Some(key) = settings.keys().find(|key| id != NodeId::NONE && is_cluster_wide(key)) {
+        return Err(invalid(format!("{key} can be set for the cluster, not for one broker.")));
+    }
+    check_size(settings).and_then(|()| validate_broker(settings).map_err(not_for_brokers))
 }
 
 pub(super) fn setting_map<'a>(

@@ -34,7 +34,8 @@ impl Image {
                 (self.cluster_id, self.version) = (cluster.id, cluster.metadata_version);
             }
             Record::Broker(BrokerRecord { registration, epoch, fenced, shutting_down }) => {
-                let broker = Broker { registration, epoch, fenced, shutting_down };
+                let zone = self.broker(registration.id).and_then(|before| before.zone.clone());
+                let broker = Broker { registration, epoch, fenced, shutting_down, zone };
                 changes.brokers.insert(broker.id());
                 self.brokers.insert(broker.id(), Arc::new(broker));
                 self.derive_default_min_isr();
@@ -66,6 +67,27 @@ impl Image {
                 changes.node_settings = true;
                 self.derive_default_min_isr();
             }
+            Record::Ownership(record) => {
+                self.topic_mut(record.id).map_err(contradiction)?.ownership = record.ownership.map(Arc::new);
+            }
+            Record::GroupSettings(record) => {
+                if record.settings.is_empty() {
+                    self.group_settings.remove(&record.group);
+                } else {
+                    self.group_settings.insert(record.group, Arc::new(record.settings));
+                }
+            }
+            Record::Setup(setup) => self.setup = Arc::new(setup),
+            Record::Zone(record) => {
+                let broker = self.brokers.get_mut(&record.id);
+                let broker = broker.ok_or_else(|| contradiction("the broker is not registered"))?;
+                Arc::make_mut(broker).zone = Some(record.zone);
+                changes.brokers.insert(record.id);
+            }
+            Record::User(user) => self.access_mut().users.set(user),
+            Record::Acl(acl) => self.access_mut().acls.insert(acl),
+            Record::RemoveAcl(acl) => self.access_mut().acls.remove(&acl),
+            Record::Quota(quota) => self.access_mut().quotas.set(quota.entity, quota.rates),
             Record::NextProducerId(id) => self.next_producer_id = id,
             Record::Plan(plan) => {
                 changes.plan = true;
@@ -89,7 +111,7 @@ impl Image {
             changes.topic_settings.insert(id);
         }
         let partitions: Vector<_> = partitions.into_iter().map(|state| Arc::new(state.into())).collect();
-        let topic = Topic { id, name: name.into(), settings: Arc::new(settings), partitions };
+        let topic = Topic { id, name: name.into(), settings: Arc::new(settings), ownership: None, partitions };
         for (index, partition) in topic.partitions() {
             let id = PartitionId { topic: id, index };
             self.count(id, partition, 1);

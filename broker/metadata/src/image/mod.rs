@@ -1,14 +1,16 @@
 //! The cluster's metadata at one point of its log.
 
+mod access;
 mod apply;
 mod changes;
 mod health;
 mod moves;
+mod ownership;
 mod rebuild;
 mod snapshot;
 
 use std::collections::BTreeMap;
-use std::ops::RangeInclusive;
+use std::ops::{Bound, RangeInclusive};
 use std::sync::Arc;
 
 use imbl::{OrdMap, OrdSet, Vector};
@@ -20,9 +22,10 @@ use klamm_protocol::{
 pub use changes::Changes;
 pub use health::{Health, PartitionCount};
 pub use moves::{Move, Plan};
+pub use ownership::{Ownership, Revision};
 
 use crate::MetadataError;
-use crate::record::Registration;
+use crate::record::{Registration, Setup};
 
 /// Settings under Kafka's names, as they were typed.
 pub type SettingMap = BTreeMap<String, String>;
@@ -39,10 +42,14 @@ pub struct Image {
     topics: OrdMap<TopicId, Arc<Topic>>,
     /// Cluster-wide settings are kept under `NodeId::NONE`.
     node_settings: OrdMap<NodeId, Arc<SettingMap>>,
+    /// By group id. The group need not exist.
+    group_settings: OrdMap<String, Arc<SettingMap>>,
     next_producer_id: ProducerId,
     /// The latest deleted topics, oldest first.
     tombstones: Vector<TopicId>,
     plan: Arc<Plan>,
+    access: Arc<klamm_security::AccessTables>,
+    setup: Arc<Setup>,
 
     // The rest is derived from the fields above.
     tombstone_set: OrdSet<TopicId>,
@@ -62,6 +69,8 @@ pub struct Broker {
     /// A fenced broker is hidden from clients, leads nothing and is in no ISR.
     pub fenced: bool,
     pub shutting_down: bool,
+    /// Where an operator found it to run. Empty if that place has no name.
+    pub zone: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -70,6 +79,7 @@ pub struct Topic {
     pub name: Arc<str>,
     /// Only what is set on the topic itself.
     pub settings: Arc<SettingMap>,
+    pub(crate) ownership: Option<Arc<Ownership>>,
     partitions: Vector<Arc<Partition>>,
 }
 
@@ -135,6 +145,12 @@ impl Image {
         self.names.values().filter_map(|id| self.topic(*id))
     }
 
+    /// In order, from the first that sorts after `name`.
+    pub fn topic_names_after<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a str> + use<'a> {
+        let after = (Bound::Excluded(Arc::<str>::from(name)), Bound::Unbounded);
+        self.names.range::<_, Arc<str>>(after).map(|(name, _)| &**name)
+    }
+
     pub fn topic_count(&self) -> usize {
         self.topics.len()
     }
@@ -158,6 +174,10 @@ impl Image {
         self.tombstone_set.contains(&id)
     }
 
+    pub fn setup(&self) -> &Setup {
+        &self.setup
+    }
+
     /// Dynamic settings for every broker.
     pub fn cluster_settings(&self) -> &SettingMap {
         self.broker_settings(NodeId::NONE)
@@ -167,6 +187,15 @@ impl Image {
     pub fn broker_settings(&self, id: NodeId) -> &SettingMap {
         static EMPTY: SettingMap = SettingMap::new();
         self.node_settings.get(&id).map_or(&EMPTY, |settings| settings)
+    }
+
+    pub fn group_settings(&self, group: &str) -> &SettingMap {
+        static EMPTY: SettingMap = SettingMap::new();
+        self.group_settings.get(group).map_or(&EMPTY, |settings| settings)
+    }
+
+    pub fn groups_with_settings(&self) -> impl ExactSizeIterator<Item = &String> {
+        self.group_settings.keys()
     }
 
     /// The smallest ISR with which this partition's high watermark may move.
@@ -220,7 +249,7 @@ impl Image {
     }
 }
 
-fn min_isr_in(settings: &SettingMap) -> Option<usize> {
+pub(crate) fn min_isr_in(settings: &SettingMap) -> Option<usize> {
     settings.get(MIN_INSYNC_REPLICAS)?.trim().parse().ok()
 }
 
@@ -229,8 +258,9 @@ impl Broker {
         self.registration.id
     }
 
+    /// Its own setting, or else its zone.
     pub fn rack(&self) -> Option<&str> {
-        self.registration.rack.as_deref()
+        self.registration.rack.as_deref().or(self.zone.as_deref().filter(|zone| !zone.is_empty()))
     }
 
     pub fn endpoint(&self, listener: &str) -> Option<&crate::Endpoint> {

@@ -3,7 +3,8 @@
 use bytes::Bytes;
 
 use super::{Changes, Image};
-use crate::record::{ClusterRecord, NodeSettingsRecord, TopicRecord, encode_records};
+use crate::record::{ClusterRecord, GroupSettingsRecord, NodeSettingsRecord, OwnershipRecord, TopicRecord, encode_records};
+use crate::record::{Setup, ZoneRecord};
 use crate::{Batch, MetadataError, Record, SettingMap};
 
 impl Image {
@@ -13,6 +14,10 @@ impl Image {
         let settings = self.node_settings.iter().map(|(id, settings)| {
             Record::NodeSettings(NodeSettingsRecord { id: *id, settings: SettingMap::clone(settings) })
         });
+        let groups = self.group_settings.iter().map(|(group, settings)| {
+            let settings = SettingMap::clone(settings);
+            Record::GroupSettings(GroupSettingsRecord { group: group.clone(), settings })
+        });
         let topics = self.topics.values().map(|topic| {
             Record::Topic(TopicRecord {
                 id: topic.id,
@@ -21,12 +26,27 @@ impl Image {
                 partitions: topic.partitions().map(|(_, partition)| partition.clone().into()).collect(),
             })
         });
+        let owners = self.topics.values().filter(|topic| topic.ownership.is_some()).map(|topic| {
+            Record::Ownership(OwnershipRecord {
+                id: topic.id,
+                ownership: topic.ownership.as_deref().cloned(),
+            })
+        });
+        let zones = self.brokers().filter_map(|broker| {
+            Some(Record::Zone(ZoneRecord { id: broker.id(), zone: broker.zone.clone()? }))
+        });
+        let setup = (*self.setup != Setup::default()).then(|| Record::Setup(self.setup().clone()));
         let mut records = (cluster.into_iter())
             .chain([Record::NextProducerId(self.next_producer_id), Record::Plan(self.plan().clone())])
             .chain(self.brokers().map(|broker| broker.clone().into()))
+            .chain(zones)
+            .chain(setup)
             .chain(settings)
+            .chain(self.access_records())
+            .chain(groups)
             .chain(self.tombstones.iter().copied().map(Record::DeleteTopic))
-            .chain(topics);
+            .chain(topics)
+            .chain(owners);
         encode_records(self.offset, &mut records, usize::MAX)
     }
 

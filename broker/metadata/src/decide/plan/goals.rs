@@ -1,9 +1,9 @@
 //! Changing what the plan is to reach, and describing how far it has come.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
-use klamm_protocol::{ErrorCode, NodeId};
+use klamm_protocol::{ErrorCode, NodeId, TopicId};
 
 use super::count;
 use crate::decide::brokers::MAX_BROKERS;
@@ -55,7 +55,7 @@ impl Decider {
             PlanChange::Rebalance => plan.rebalance = true,
             PlanChange::Cancel => {
                 (plan.factors, plan.rebalance) = Default::default();
-                plan.draining.retain(|id| self.replicas_on(*id) == 0);
+                plan.draining.retain(|id| self.image.replicas_on(*id) == 0);
             }
         }
         if (&plan.factors, &plan.draining, plan.rebalance) != (&old.factors, &old.draining, old.rebalance) {
@@ -95,6 +95,30 @@ impl Decider {
         Ok(())
     }
 
+    /// Whether `topic` may join the plan beside `others` that are about to.
+    pub(in crate::decide) fn plan_has_room(&self, topic: TopicId, others: usize) -> bool {
+        let factors = &self.image.plan().factors;
+        factors.contains_key(&topic) || factors.len() + others < MAX_TOPICS
+    }
+
+    /// For factors that have been checked.
+    pub(in crate::decide) fn pursue_factors(
+        &mut self,
+        factors: BTreeMap<TopicId, i16>,
+        bytes_per_second: i64,
+    ) {
+        let mut plan = Plan { bytes_per_second, ..self.image.plan().clone() };
+        if !plan.active {
+            plan.max_moves = DEFAULT_MAX_MOVES;
+        }
+        if !factors.is_empty() {
+            plan.factors.extend(factors);
+            self.pursue(plan, false);
+        } else if plan.active && plan != *self.image.plan() {
+            self.emit(Record::Plan(plan));
+        }
+    }
+
     fn plan_drain(&self, plan: &mut Plan, ids: Vec<NodeId>) -> Result<(), Refusal> {
         if let Some(id) = ids.iter().find(|id| !self.is_known(**id)) {
             return Err(Refusal::new(
@@ -104,11 +128,7 @@ impl Decider {
         }
         plan.draining = BTreeSet::from_iter(plan.draining.iter().copied().chain(ids)).into_iter().collect();
         let open = self.open_brokers(plan);
-        let factors = self.image.topics().map(|topic| {
-            let planned = plan.factors.get(&topic.id).and_then(|factor| usize::try_from(*factor).ok());
-            let widest = || topic.partitions().map(|(_, partition)| partition.target().len()).max();
-            (planned.or_else(widest).unwrap_or(0), &topic.name)
-        });
+        let factors = self.image.topics().map(|topic| (self.image.widest_factor(topic), &topic.name));
         let reason = match factors.max() {
             Some((factor, name)) if factor > open => format!(
                 "Only {open} broker(s) would remain, and topic '{name}' has a replication factor of {factor}."
@@ -126,7 +146,7 @@ impl Decider {
             Some(TopicFactor { topic: self.image.topic(*id)?.name.to_string(), factor: *factor })
         });
         let draining =
-            plan.draining.iter().map(|id| DrainingBroker { id: *id, replicas: count(self.replicas_on(*id)) });
+            plan.draining.iter().map(|id| DrainingBroker { id: *id, replicas: count(self.image.replicas_on(*id)) });
         PlanResponse {
             finished: !plan.active,
             done: self.moves_done(),
@@ -142,7 +162,7 @@ impl Decider {
         }
     }
 
-    fn open_brokers(&self, plan: &Plan) -> usize {
+    pub(in crate::decide) fn open_brokers(&self, plan: &Plan) -> usize {
         self.image.brokers().filter(|broker| !plan.draining.contains(&broker.id())).count()
     }
 }

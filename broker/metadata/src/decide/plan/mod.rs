@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use klamm_protocol::{NodeId, PartitionId};
 
 use super::Decider;
-use crate::{Partition, Plan, Record};
+use crate::{Partition, Plan, Record, Topic};
 use layout::Step;
 
 /// Bounds a tick's work, and how many leaders change at once.
@@ -43,7 +43,7 @@ impl Decider {
         let (mut running, cap) = (self.running_moves(), usize::try_from(plan.max_moves).unwrap_or(0));
         if running == 0 && self.steps.queue.is_empty() && self.steps.stuck.is_none() {
             // A move by hand may yet be cancelled, which would bring its replica back.
-            if !plan.draining.iter().any(|id| self.leaving(*id) > 0) {
+            if !plan.draining.iter().any(|id| self.image.leaving(*id) > 0) {
                 self.resume_plan();
             }
             return;
@@ -96,7 +96,7 @@ impl Decider {
         self.steps = Steps { stuck: self.out_of_reach(&plan).filter(|_| left == 0), queue };
         plan.total = if keeps_total { plan.total.max(left) } else { done.saturating_add(left) };
         plan.active =
-            left > 0 || self.steps.stuck.is_some() || plan.draining.iter().any(|id| self.leaving(*id) > 0);
+            left > 0 || self.steps.stuck.is_some() || plan.draining.iter().any(|id| self.image.leaving(*id) > 0);
         if !plan.active {
             (plan.factors, plan.rebalance) = Default::default();
         }
@@ -131,6 +131,15 @@ impl Decider {
         running.or_else(waiting).or_else(|| self.steps.stuck.clone())
     }
 
+    /// Why one of this topic's moves cannot go on.
+    pub(super) fn obstacle_to(&self, topic: &Topic) -> Option<String> {
+        let running = self.planned_moves().map(|(id, partition)| (id, partition.target()));
+        let waiting = self.steps.queue.iter().take(STEPS_PER_TICK).map(|step| (step.id, &step.to[..]));
+        let moves = running.chain(waiting).filter(|(id, _)| id.topic == topic.id);
+        // The queue turns with every tick, and the message should not.
+        moves.filter_map(|(id, to)| self.obstacle(id, topic.partition(id.index)?, to)).min()
+    }
+
     /// What keeps a partition from being copied to the brokers in `to`.
     fn obstacle(&self, id: PartitionId, partition: &Partition, to: &[NodeId]) -> Option<String> {
         if partition.leader.is_none() {
@@ -152,18 +161,9 @@ impl Decider {
         (self.image.plan().total - count(self.running_moves() + self.steps.len())).max(0)
     }
 
-    /// How many replicas are on their way off this broker.
-    fn leaving(&self, id: NodeId) -> usize {
-        self.image.moving_partitions().filter(|(_, it)| it.removing().any(|replica| replica == id)).count()
-    }
-
-    fn replicas_on(&self, id: NodeId) -> usize {
-        self.image.load(id).replicas + self.leaving(id)
-    }
-
     /// An unregistered broker can still be named in assignments.
     fn is_known(&self, id: NodeId) -> bool {
-        self.image.broker(id).is_some() || self.replicas_on(id) > 0
+        self.image.broker(id).is_some() || self.image.replicas_on(id) > 0
     }
 }
 

@@ -1,12 +1,15 @@
 //! A cluster of pretend brokers around one decider. Every decision goes through its stored form to a second image.
 
+mod access;
 mod brokers;
+mod declared;
 mod elections;
 mod invariants;
 mod moves;
 mod placement;
 mod plans;
 mod settings;
+mod setup;
 mod topics;
 mod upkeep;
 
@@ -52,9 +55,9 @@ fn policy() -> Policy {
     Policy {
         session_timeout: SESSION_TIMEOUT,
         default_partitions: 2,
-        default_replication_factor: 1,
         delete_topics: true,
         preferred_leader_interval: None,
+        initial_credentials: Vec::new(),
         fixed: StaticSettings::default(),
     }
 }
