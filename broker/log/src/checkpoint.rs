@@ -15,7 +15,8 @@ use crate::folder::Folder;
 use crate::state::State;
 
 const FILE: &str = "klamm-checkpoint";
-const VERSION: u32 = 1;
+/// Version 1 knows nothing of transactions. Its state has wire version 0, and so on.
+const VERSION: u32 = 2;
 
 pub(crate) struct Checkpoint {
     pub topic: TopicId,
@@ -27,7 +28,7 @@ pub(crate) fn load(disk: &dyn Disk, folder: &Path) -> Result<Option<Checkpoint>>
     let path = folder.join(FILE);
     let Some(bytes) = disk.read(&path, 1 << 30).at(&path)? else { return Ok(None) };
     let checkpoint = match unwrap_checked(&bytes) {
-        Some((VERSION, body)) => decode(body),
+        Some((version @ 1..=VERSION, body)) => decode(body, version),
         Some((version, _)) => return Err(LogError::UnknownVersion { path, version }),
         None => None,
     };
@@ -40,7 +41,7 @@ pub(crate) fn load(disk: &dyn Disk, folder: &Path) -> Result<Option<Checkpoint>>
 /// The caller holds [`Folder::checkpoint`], or is alone with the folder.
 pub(crate) fn store(folder: &Folder, state: &State) -> Result<()> {
     let path = folder.path.join(FILE);
-    let state = to_bytes(state, 0).map_err(io::Error::other).at(&path)?;
+    let state = to_bytes(state, wire_version(VERSION)).map_err(io::Error::other).at(&path)?;
     let checked = [&VERSION.to_be_bytes()[..], &folder.topic.0, &state].concat();
     let content = [&crc32c::crc32c(&checked).to_be_bytes()[..], &checked].concat();
     let staged = folder.write(path.with_added_extension("tmp"), &content)?;
@@ -55,7 +56,11 @@ fn unwrap_checked(bytes: &[u8]) -> Option<(u32, &[u8])> {
     (crc32c::crc32c(checked) == u32::from_be_bytes(*crc)).then_some((u32::from_be_bytes(*version), body))
 }
 
-fn decode(body: &[u8]) -> Option<Checkpoint> {
+fn wire_version(version: u32) -> i16 {
+    version as i16 - 1
+}
+
+fn decode(body: &[u8], version: u32) -> Option<Checkpoint> {
     let (topic, state) = body.split_first_chunk()?;
-    Some(Checkpoint { topic: TopicId(*topic), state: from_stored(state, 0).ok()? })
+    Some(Checkpoint { topic: TopicId(*topic), state: from_stored(state, wire_version(version)).ok()? })
 }

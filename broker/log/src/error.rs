@@ -2,7 +2,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use klamm_protocol::record::BatchError;
-use klamm_protocol::{ErrorCode, Offset, ProducerEpoch, ProducerId, TopicId};
+use klamm_protocol::{ErrorCode, LeaderEpoch, Offset, ProducerEpoch, ProducerId, TopicId};
 
 pub(crate) type Result<T, E = LogError> = std::result::Result<T, E>;
 
@@ -12,6 +12,12 @@ pub enum LogError {
     StaleProducerEpoch { producer: ProducerId, sent: ProducerEpoch, current: ProducerEpoch },
     #[error("producer {producer} sent sequence number {sent}, and {expected} is next")]
     OutOfOrderSequence { producer: ProducerId, sent: i32, expected: i32 },
+    #[error("producer {0} has an open transaction, and sent a batch outside it")]
+    InTransaction(ProducerId),
+    #[error("the transaction of producer {0} has ended, or does not include this partition")]
+    NotInTransaction(ProducerId),
+    #[error("a marker for producer {producer} is from coordinator epoch {sent}, and one came from {current}")]
+    StaleCoordinator { producer: ProducerId, sent: LeaderEpoch, current: LeaderEpoch },
     #[error("the batch has {size} bytes, and segment.bytes is {limit}")]
     LargerThanSegment { size: u64, limit: u64 },
     #[error("offset {offset} is outside the log, which starts at {start} and ends at {end}")]
@@ -33,6 +39,8 @@ pub enum LogError {
     SyncFailed { path: PathBuf, source: io::Error },
     #[error("{} is damaged at byte {position}: {source}", .path.display())]
     Damaged { path: PathBuf, position: u64, source: BatchError },
+    #[error("{} is damaged; delete it and restart to rebuild it", .path.display())]
+    DamagedIndex { path: PathBuf },
     #[error("the log takes no writes: it is closed, or its disk has failed")]
     Offline,
     #[error("{} belongs to topic id {found}, not {expected}", .path.display())]
@@ -48,6 +56,8 @@ impl LogError {
         match self {
             LogError::StaleProducerEpoch { .. } => ErrorCode::INVALID_PRODUCER_EPOCH,
             LogError::OutOfOrderSequence { .. } => ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER,
+            LogError::InTransaction(_) | LogError::NotInTransaction(_) => ErrorCode::INVALID_TXN_STATE,
+            LogError::StaleCoordinator { .. } => ErrorCode::TRANSACTION_COORDINATOR_FENCED,
             LogError::LargerThanSegment { .. } => ErrorCode::RECORD_LIST_TOO_LARGE,
             LogError::OutOfRange { .. } => ErrorCode::OFFSET_OUT_OF_RANGE,
             LogError::DamagedReplica(_) | LogError::MisplacedBatch { .. } => ErrorCode::CORRUPT_MESSAGE,

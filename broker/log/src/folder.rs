@@ -31,11 +31,13 @@ pub(crate) enum Kind {
     Log,
     OffsetIndex,
     TimeIndex,
+    AbortIndex,
     Snapshot,
     Start,
 }
 
 impl Kind {
+    /// The files of a compacted segment, which holds no aborted transaction.
     pub const OF_SEGMENT: [Kind; 3] = [Kind::Log, Kind::OffsetIndex, Kind::TimeIndex];
 
     fn extension(self) -> &'static str {
@@ -43,6 +45,7 @@ impl Kind {
             Kind::Log => ".log",
             Kind::OffsetIndex => ".index",
             Kind::TimeIndex => ".timeindex",
+            Kind::AbortIndex => ".txnindex",
             Kind::Snapshot => ".snapshot",
             Kind::Start => ".start",
         }
@@ -198,7 +201,8 @@ impl Folder {
 
     pub fn remove_indexes(&self, base: Offset) -> Result<()> {
         self.remove(Kind::OffsetIndex, base)?;
-        self.remove(Kind::TimeIndex, base)
+        self.remove(Kind::TimeIndex, base)?;
+        self.remove(Kind::AbortIndex, base)
     }
 
     /// Runs `cut`, which removes bytes and syncs. If the process dies in between, the next one learns

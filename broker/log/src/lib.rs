@@ -3,6 +3,7 @@
 //! A [`Log`] is synchronous and is held under a lock. Appends and reads at its tail never wait for
 //! the device. Searches, flushes, deletions and compactions are jobs, which run without the lock.
 
+mod aborts;
 mod checkpoint;
 mod compaction;
 mod config;
@@ -26,13 +27,16 @@ mod state;
 mod tail;
 #[cfg(test)]
 mod tests;
+mod unsettled;
 
+pub use aborts::Abort;
 pub use compaction::{CompactionJob, CompactionRules, Progress};
 pub use config::LogConfig;
 pub use error::LogError;
 pub use flush::{Flush, FlushJob, Flushed};
 pub use identity::{folder_name, parse_folder_name, read_topic_id};
-pub use log::{Appended, Log, Read, Retention};
+pub use log::{Appended, Applicant, Log, Question, Read, Retention};
+pub use producers::Producer;
 pub use recovery::Recovery;
 pub use replica::ReplicaBatches;
 pub use search::{Found, TimestampSearch};

@@ -1,7 +1,7 @@
 //! Checking what a leader sent, before the log's lock is taken.
 
 use bytes::Bytes;
-use klamm_protocol::record::{BatchHeader, Batches};
+use klamm_protocol::record::{BatchHeader, Batches, Marker};
 use klamm_protocol::{LeaderEpoch, Offset, Timestamp};
 
 use crate::error::{LogError, Result};
@@ -51,7 +51,8 @@ impl ReplicaBatches {
         self.bytes.is_empty()
     }
 
-    pub(crate) fn headers(&self) -> impl Iterator<Item = BatchHeader> {
-        Batches::new(&self.bytes).flatten().map(|batch| *batch.header())
+    pub(crate) fn headers(&self) -> impl Iterator<Item = (BatchHeader, Option<Marker>)> {
+        let batches = Batches::new(&self.bytes).flatten();
+        batches.map(|batch| (*batch.header(), Marker::read(batch.header(), batch.body())))
     }
 }

@@ -1,6 +1,6 @@
 //! Walking a segment's batches.
 
-use klamm_protocol::record::{Batch, BatchError, BatchHeader, HEADER_LEN};
+use klamm_protocol::record::{Batch, BatchError, BatchHeader, HEADER_LEN, Marker};
 
 use crate::error::Result;
 use crate::folder::Handle;
@@ -19,12 +19,22 @@ pub(crate) struct Scanner<'a> {
     buffer_position: u64,
     read_ahead: usize,
     verify: bool,
+    marker: Option<Marker>,
 }
 
 impl<'a> Scanner<'a> {
     pub fn new(file: &'a Handle, position: u64, end: u64) -> Scanner<'a> {
         let buffer = Vec::new();
-        Scanner { file, position, end, buffer, buffer_position: 0, read_ahead: FIRST_READ, verify: false }
+        Scanner {
+            file,
+            position,
+            end,
+            buffer,
+            buffer_position: 0,
+            read_ahead: FIRST_READ,
+            verify: false,
+            marker: None,
+        }
     }
 
     /// Also reads each batch's records, to check its CRC.
@@ -45,6 +55,11 @@ impl<'a> Scanner<'a> {
         if next > self.end {
             return Err(damaged(BatchError::Incomplete));
         }
+        self.marker = None;
+        if header.is_control() && header.size() <= Marker::MAX_BATCH_LEN {
+            let body = &self.bytes_at(position, header.size())?[HEADER_LEN..header.size()];
+            self.marker = Marker::read(&header, body);
+        }
         if !self.verify {
             let doubled = (self.read_ahead * 2).clamp(FIRST_READ, LONGEST_READ);
             self.read_ahead = if header.size() < LARGE_BATCH { doubled } else { HEADER_LEN };
@@ -53,6 +68,11 @@ impl<'a> Scanner<'a> {
         }
         self.position = next;
         Ok(Some((position, header)))
+    }
+
+    /// The last batch, if it is a marker.
+    pub fn marker(&self) -> Option<Marker> {
+        self.marker
     }
 
     /// The next batch's position and bytes, with its CRC checked. The buffer grows to hold it.
@@ -79,7 +99,7 @@ impl<'a> Scanner<'a> {
     /// At least `wanted` bytes, unless the end comes first. Positions only rise.
     fn bytes_at(&mut self, position: u64, wanted: usize) -> Result<&[u8]> {
         if position + wanted as u64 > self.buffer_position + self.buffer.len() as u64 {
-            self.buffer.resize((self.end - position).min(self.read_ahead as u64) as usize, 0);
+            self.buffer.resize((self.end - position).min(self.read_ahead.max(wanted) as u64) as usize, 0);
             self.buffer_position = position;
             self.file.read(&mut self.buffer, position)?;
         }

@@ -9,6 +9,7 @@ use crate::folder::{Folder, Handle, Kind, Lease};
 use crate::index::Lookup;
 use crate::scan::Scanner;
 use crate::segment::{OFFSET_ENTRY, Segment, TIME_ENTRY, Unwritten};
+use crate::slice::Boundary;
 
 /// A segment as it was at one moment, to search without the log's lock.
 pub(crate) struct View {
@@ -37,10 +38,16 @@ impl View {
     }
 
     /// The end of the last batch that ends at `limit` or before.
-    pub fn boundary(&self, folder: &Folder, file: &Handle, limit: u64) -> Result<u64> {
+    pub fn boundary(&self, folder: &Folder, file: &Handle, limit: u64) -> Result<Boundary> {
         let fits = |position, header: &BatchHeader| position + header.size() as u64 <= limit;
         let first_beyond = self.seek(folder, file, |_, position| position <= limit, fits)?;
-        Ok(first_beyond.map_or(self.segment.size(), |(position, _)| position))
+        Ok(self.boundary_before(first_beyond))
+    }
+
+    /// The start of a batch that was looked for, or the segment's end if there was none.
+    pub fn boundary_before(&self, batch: Option<(u64, BatchHeader)>) -> Boundary {
+        batch
+            .map_or(Boundary::end_of(&self.segment), |(position, header)| Boundary::before(position, &header))
     }
 
     /// Starts at the last index entry that `may_start` accepts, and gives the first batch not to `skip`.

@@ -1,10 +1,13 @@
 //! What is known about one segment without reading it.
 
+use std::ops::Range;
+
 use klamm_host::disk::Open;
 use klamm_protocol::record::BatchHeader;
 use klamm_protocol::{Offset, Timestamp, Wire};
 
 use crate::LogConfig;
+use crate::aborts::{ABORT_ENTRY, Abort};
 use crate::error::Result;
 use crate::folder::{Folder, Kind};
 use crate::index::Index;
@@ -13,9 +16,11 @@ use crate::index::Index;
 pub(crate) const MAX_SPAN: i64 = i32::MAX as i64;
 pub(crate) const OFFSET_ENTRY: usize = 8;
 pub(crate) const TIME_ENTRY: usize = 12;
+/// Checking an index reads it whole.
+const MAX_ABORT_INDEX_BYTES: u64 = 10 << 20;
 const BUFFERED_ENTRIES: usize = 256;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Wire)]
+#[derive(Clone, Debug, PartialEq, Eq, Wire)]
 pub(crate) struct Segment {
     pub base: Offset,
     /// Past its last batch. Compaction may leave the next segment's base higher.
@@ -31,6 +36,11 @@ pub(crate) struct Segment {
     pub offsets: Index,
     pub times: Index,
     pub compacted: Compacted,
+    #[wire(versions = 1..)]
+    pub aborts: Index,
+    /// The lowest first offset among the transactions that are aborted here.
+    #[wire(versions = 1.., default = Offset(i64::MAX))]
+    earliest_aborted: Offset,
 }
 
 /// What compaction knows of a segment that it wrote. A scan forgets it, which only costs another pass.
@@ -64,15 +74,16 @@ impl Compacted {
 pub(crate) struct Unwritten {
     pub offsets: Vec<u8>,
     pub times: Vec<u8>,
+    pub aborts: Vec<u8>,
 }
 
 impl Unwritten {
     pub fn is_due(&self) -> bool {
-        self.offsets.len() >= BUFFERED_ENTRIES * OFFSET_ENTRY
+        self.offsets.len().max(self.aborts.len()) >= BUFFERED_ENTRIES * OFFSET_ENTRY
     }
 
     pub fn is_empty(&self) -> bool {
-        self.offsets.is_empty() && self.times.is_empty()
+        self.offsets.is_empty() && self.times.is_empty() && self.aborts.is_empty()
     }
 }
 
@@ -125,10 +136,12 @@ impl Segment {
         let offsets = self.offsets.written() + (unwritten.offsets.len() + OFFSET_ENTRY) as u64;
         // One time entry is kept free for the seal.
         let times = self.times.written() + (unwritten.times.len() + 2 * TIME_ENTRY) as u64;
+        let aborts = self.aborts.written() + (unwritten.aborts.len() + ABORT_ENTRY) as u64;
         let age = self.first_timestamp.known().map(|first| incoming.max_timestamp.since(first));
         self.size > 0
             && (self.size() + incoming.bytes > config.segment_bytes.min(MAX_SPAN as u64)
                 || offsets.max(times) > config.index_max_bytes
+                || aborts > MAX_ABORT_INDEX_BYTES
                 || age.is_some_and(|age| age > config.segment_age)
                 || !self.can_index(incoming.last_offset))
     }
@@ -153,6 +166,17 @@ impl Segment {
         self.end = header.next_offset();
     }
 
+    /// Takes in the transaction that the last batch has aborted.
+    pub fn note_abort(&mut self, abort: &Abort, unwritten: &mut Unwritten) {
+        abort.encode(&mut unwritten.aborts);
+        self.earliest_aborted = self.earliest_aborted.min(abort.first_offset);
+    }
+
+    /// Whether a transaction that is aborted here may reach into `offsets`.
+    pub fn may_abort(&self, offsets: &Range<Offset>) -> bool {
+        self.end > offsets.start && self.earliest_aborted < offsets.end
+    }
+
     /// Kafka takes a finished segment's largest timestamp from its last time entry.
     pub fn index_max_timestamp(&mut self, unwritten: &mut Unwritten) {
         if self.max_timestamp > self.indexed_timestamp {
@@ -162,15 +186,19 @@ impl Segment {
         }
     }
 
-    /// Leaves both index files holding exactly the entries so far.
+    /// Leaves the index files holding exactly the entries so far. That of aborts comes with its first.
     pub fn write_indexes(&mut self, folder: &Folder, unwritten: &mut Unwritten) -> Result<()> {
         self.offsets
             .write(&folder.open(Kind::OffsetIndex, self.base, Open::OrCreate)?, &mut unwritten.offsets)?;
-        self.times.write(&folder.open(Kind::TimeIndex, self.base, Open::OrCreate)?, &mut unwritten.times)
+        self.times.write(&folder.open(Kind::TimeIndex, self.base, Open::OrCreate)?, &mut unwritten.times)?;
+        if self.aborts.written() == 0 && unwritten.aborts.is_empty() {
+            return Ok(());
+        }
+        self.aborts.write(&folder.open(Kind::AbortIndex, self.base, Open::OrCreate)?, &mut unwritten.aborts)
     }
 
-    pub fn indexes(&self) -> [(Kind, &Index); 2] {
-        [(Kind::OffsetIndex, &self.offsets), (Kind::TimeIndex, &self.times)]
+    pub fn indexes(&self) -> [(Kind, &Index); 3] {
+        [(Kind::OffsetIndex, &self.offsets), (Kind::TimeIndex, &self.times), (Kind::AbortIndex, &self.aborts)]
     }
 
     pub fn relative(&self, offset: Offset) -> u32 {

@@ -6,10 +6,13 @@ use std::sync::Arc;
 use bytes::Bytes;
 use klamm_host::disk::File;
 use klamm_protocol::Offset;
+use klamm_protocol::record::BatchHeader;
 
+use crate::aborts::{Abort, overlapping};
 use crate::error::{At, Result};
 use crate::folder::{Handle, Lease};
 use crate::search::View;
+use crate::segment::Segment;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ReadRange {
@@ -20,6 +23,8 @@ pub struct ReadRange {
     pub max_bytes: usize,
     /// Returns the first batch even if it is larger than `max_bytes`.
     pub first_batch_whole: bool,
+    /// Whether to fill in [`FileSlice::aborted`].
+    pub with_aborted: bool,
 }
 
 /// One or more whole batches.
@@ -30,14 +35,41 @@ pub struct FileSlice {
     pub len: usize,
     /// Whether records remain between this slice and the bound.
     pub more: bool,
+    /// The aborted transactions that may have records in it.
+    pub aborted: Vec<Abort>,
+    /// Every offset in it lies below this.
+    pub(crate) end_offset: Offset,
     lease: Lease,
+}
+
+/// A place between two batches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Boundary {
+    pub position: u64,
+    /// The batches before it lie below this, and the others do not.
+    pub offset: Offset,
+}
+
+impl Boundary {
+    pub fn before(position: u64, header: &BatchHeader) -> Boundary {
+        Boundary { position, offset: header.base_offset() }
+    }
+
+    /// The end of the batch that starts at `position`.
+    pub fn after(position: u64, header: &BatchHeader) -> Boundary {
+        Boundary { position: position + header.size() as u64, offset: header.next_offset() }
+    }
+
+    pub fn end_of(segment: &Segment) -> Boundary {
+        Boundary { position: segment.size(), offset: segment.end }
+    }
 }
 
 /// The batches between a range's two offsets, within one segment.
 pub(crate) struct Extent {
     pub start: u64,
-    pub first_batch_end: u64,
-    pub end: u64,
+    pub first_batch_end: Boundary,
+    pub end: Boundary,
     pub continues_in_next_segment: bool,
 }
 
@@ -48,20 +80,29 @@ impl FileSlice {
         lease: Lease,
         extent: Extent,
         range: ReadRange,
-        boundary: impl FnOnce(u64) -> Result<u64>,
+        boundary: impl FnOnce(u64) -> Result<Boundary>,
     ) -> Result<Option<FileSlice>> {
         let Extent { start, first_batch_end, end, continues_in_next_segment } = extent;
         let limit = start.saturating_add(range.max_bytes as u64);
-        if first_batch_end > end || (first_batch_end > limit && !range.first_batch_whole) {
+        if first_batch_end.position > end.position
+            || (first_batch_end.position > limit && !range.first_batch_whole)
+        {
             return Ok(None);
         }
         let stop = match limit {
-            _ if limit >= end => end,
-            _ if limit <= first_batch_end => first_batch_end,
-            _ => boundary(limit)?.clamp(first_batch_end, end),
+            _ if limit >= end.position => end,
+            _ if limit <= first_batch_end.position => first_batch_end,
+            _ => boundary(limit)?.min(end).max(first_batch_end),
         };
-        let (len, more) = ((stop - start) as usize, stop < end || continues_in_next_segment);
-        Ok(Some(FileSlice { file: Arc::clone(&file.file), position: start, len, more, lease }))
+        Ok(Some(FileSlice {
+            file: Arc::clone(&file.file),
+            position: start,
+            len: (stop.position - start) as usize,
+            more: stop.position < end.position || continues_in_next_segment,
+            aborted: Vec::new(),
+            end_offset: stop.offset,
+            lease,
+        }))
     }
 
     /// False once the log has been truncated or closed: the file may then hold other bytes here.
@@ -92,7 +133,9 @@ pub struct SliceSearch {
     pub(crate) file: Option<Handle>,
     pub(crate) range: ReadRange,
     /// Where the bound lies in the segment, if the log knew.
-    pub(crate) bound_position: Option<u64>,
+    pub(crate) bound: Option<Boundary>,
+    /// The segments whose aborts may concern the reader.
+    pub(crate) aborting: Vec<View>,
 }
 
 impl SliceSearch {
@@ -104,13 +147,18 @@ impl SliceSearch {
         let (folder, view, range) = (&self.lease.folder, &self.view, self.range);
         let file = self.file.clone().map_or_else(|| view.open(folder), Ok)?;
         let Some((start, first)) = view.locate(folder, &file, range.from)? else { return Ok(None) };
-        let end = match self.bound_position {
-            Some(position) => position,
-            None => view.locate(folder, &file, range.bound)?.map_or(view.segment.size(), |(at, _)| at),
+        let end = match self.bound {
+            Some(bound) => bound,
+            None => view.boundary_before(view.locate(folder, &file, range.bound)?),
         };
-        let first_batch_end = start + first.size() as u64;
+        let first_batch_end = Boundary::after(start, &first);
         let continues_in_next_segment = view.segment.end < range.bound;
         let extent = Extent { start, first_batch_end, end, continues_in_next_segment };
-        FileSlice::plan(&file, self.lease.clone(), extent, range, |limit| view.boundary(folder, &file, limit))
+        let boundary = |limit| view.boundary(folder, &file, limit);
+        let Some(slice) = FileSlice::plan(&file, self.lease.clone(), extent, range, boundary)? else {
+            return Ok(None);
+        };
+        let aborted = overlapping(folder, &self.aborting, range.from..slice.end_offset)?;
+        Ok(Some(FileSlice { aborted, ..slice }))
     }
 }

@@ -5,7 +5,7 @@
 
 use bytes::{Buf, BufMut};
 use klamm_host::disk::Entry;
-use klamm_protocol::{Offset, ProducerEpoch, ProducerId, Timestamp};
+use klamm_protocol::{LeaderEpoch, Offset, ProducerEpoch, ProducerId, Timestamp};
 
 use crate::error::{At, Result};
 use crate::folder::{Folder, Kind};
@@ -45,15 +45,14 @@ fn encode(producers: &Producers) -> Vec<u8> {
         let batches = if producer.batches.is_empty() { &none } else { &producer.batches[..] };
         for (index, batch) in batches.iter().enumerate() {
             let timestamp = if index + 1 == batches.len() { producer.timestamp } else { batch.timestamp };
-            let (coordinator_epoch, open_transaction) = (-1, Offset::NONE);
             entries.put_i64(id.0);
             entries.put_i16(producer.epoch.0);
             entries.put_i32(batch.last_sequence);
             entries.put_i64(batch.last_offset.0);
             entries.put_i32(batch.offset_delta);
             entries.put_i64(timestamp.0);
-            entries.put_i32(coordinator_epoch);
-            entries.put_i64(open_transaction.0);
+            entries.put_i32(producer.coordinator_epoch.0);
+            entries.put_i64(producer.open_since.0);
         }
     }
     let count = ((entries.len() / ENTRY_LEN) as u32).to_be_bytes();
@@ -77,7 +76,12 @@ fn decode(bytes: &[u8]) -> Option<Producers> {
             offset_delta: entry.get_i32(),
             timestamp: Timestamp(entry.get_i64()),
         };
-        producers.remember(id.known()?, epoch, batch.timestamp, batch.last_offset.known().map(|_| batch));
+        let written = batch.last_offset.known().map(|_| batch);
+        producers.remember(id.known()?, epoch, batch.timestamp, written).coordinator_epoch =
+            LeaderEpoch(entry.get_i32());
+        if let Some(first) = Offset(entry.get_i64()).known() {
+            producers.open_transaction(id, first);
+        }
     }
     Some(producers)
 }

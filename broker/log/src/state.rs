@@ -1,15 +1,17 @@
 //! All that a log derives from its batches.
 
 use klamm_host::disk::Open;
-use klamm_protocol::record::BatchHeader;
+use klamm_protocol::record::{BatchHeader, Marker, Outcome};
 use klamm_protocol::{Offset, Wire};
 
+use crate::aborts::Abort;
 use crate::epochs::Epochs;
 use crate::error::Result;
 use crate::folder::{Folder, Kind};
 use crate::producers::Producers;
 use crate::scan::Scanner;
 use crate::segment::{Segment, Unwritten};
+use crate::unsettled::Unsettled;
 use crate::{LogConfig, snapshot};
 
 /// A place in a log. Appending and rolling both move it forward.
@@ -25,6 +27,14 @@ pub(crate) struct State {
     pub active: Segment,
     pub epochs: Epochs,
     pub producers: Producers,
+    #[wire(versions = 1..)]
+    pub unsettled: Unsettled,
+}
+
+/// What a batch has meant for the log.
+pub(crate) struct Noted {
+    pub starts_epoch: bool,
+    pub abort: Option<Abort>,
 }
 
 impl State {
@@ -51,11 +61,26 @@ impl State {
         later.iter().chain([&self.active]).find(|segment| segment.size() > 0 && segment.end > offset)
     }
 
-    /// Takes in a batch that now lies at the end of the active segment. Tells if it starts an epoch.
-    pub fn note(&mut self, header: &BatchHeader, unwritten: &mut Unwritten, config: &LogConfig) -> bool {
+    /// Takes in a batch that now lies at the end of the active segment.
+    pub fn note(
+        &mut self,
+        header: &BatchHeader,
+        marker: Option<Marker>,
+        unwritten: &mut Unwritten,
+        config: &LogConfig,
+    ) -> Noted {
         self.active.note(header, unwritten, config.index_interval_bytes);
-        self.producers.note(header, config.max_producers);
-        self.epochs.assign(header.leader_epoch(), header.base_offset())
+        let mut abort = None;
+        if let Some(first_offset) = self.producers.note(header, marker, config.max_producers) {
+            let (producer, marker_offset) = (header.producer_id(), header.last_offset());
+            self.unsettled.note(first_offset, marker_offset);
+            if marker.is_some_and(|marker| marker.outcome == Outcome::Abort) {
+                let stable_offset = self.producers.open_transactions().next().unwrap_or(header.next_offset());
+                let abort = abort.insert(Abort { producer, first_offset, marker_offset, stable_offset });
+                self.active.note_abort(abort, unwritten);
+            }
+        }
+        Noted { starts_epoch: self.epochs.assign(header.leader_epoch(), header.base_offset()), abort }
     }
 
     /// Drops the segments before `first`.
@@ -85,18 +110,25 @@ impl State {
     /// The state as it was when a segment started at `base`.
     pub fn rewound(&self, folder: &Folder, base: Offset, config: &LogConfig) -> Result<State> {
         let rolled: Vec<_> = self.segments().take_while(|segment| segment.base < base).cloned().collect();
-        let mut epochs = self.epochs.clone();
+        let (mut epochs, mut unsettled) = (self.epochs.clone(), self.unsettled.clone());
         epochs.truncate(base);
-        let (replay_from, mut producers) = snapshot::newest(folder, base)?;
+        unsettled.truncate(base);
+        let (snapshot_end, mut producers) = snapshot::newest(folder, base)?;
+        // Compaction may since have settled a transaction and removed its marker, so only the batches can
+        // say which are open.
+        let replay_from =
+            producers.forget_transactions().map_or(snapshot_end, |first| first.min(snapshot_end));
         for segment in rolled.iter().filter(|segment| segment.end > replay_from) {
             let file = folder.open(Kind::Log, segment.base, Open::Existing)?;
             let mut scanner = Scanner::new(&file, 0, segment.size());
             while let Some((_, header)) = scanner.next()? {
-                if header.base_offset() >= replay_from {
-                    producers.note(&header, config.max_producers);
+                if header.base_offset() >= snapshot_end {
+                    producers.note(&header, scanner.marker(), config.max_producers);
+                } else if header.base_offset() >= replay_from {
+                    producers.note_transaction(&header, scanner.marker());
                 }
             }
         }
-        Ok(State { rolled, active: Segment::empty(base), epochs, producers })
+        Ok(State { rolled, active: Segment::empty(base), epochs, producers, unsettled })
     }
 }

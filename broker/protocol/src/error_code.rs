@@ -12,6 +12,33 @@ impl ErrorCode {
     }
 }
 
+/// A set of error codes, as small as a few numbers. Codes past its range are left out.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ErrorSet([u64; 4]);
+
+impl ErrorSet {
+    const LOWEST: i16 = ErrorCode::UNKNOWN_SERVER_ERROR.0;
+
+    #[inline]
+    pub(crate) fn insert(&mut self, code: ErrorCode) {
+        if code.is_error()
+            && let Ok(bit) = u8::try_from(code.0.wrapping_sub(Self::LOWEST))
+        {
+            self.0[usize::from(bit / 64)] |= 1 << (bit % 64);
+        }
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.0 == [0; 4]
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = ErrorCode> {
+        let held = (0..=u8::MAX).filter(move |bit| self.0[usize::from(bit / 64)] & (1 << (bit % 64)) != 0);
+        held.map(|bit| ErrorCode(i16::from(bit) + Self::LOWEST))
+    }
+}
+
 impl fmt::Display for ErrorCode {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} ({})", self.name(), self.0)

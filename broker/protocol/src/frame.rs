@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use bytes::{Buf, Bytes, BytesMut};
 
-use crate::{ApiKey, DecodeError, Decoder, EncodeError, Encoder, ErrorCode, Gap, Wire};
+use crate::{ApiKey, DecodeError, Decoder, EncodeError, Encoder, ErrorCode, ErrorSet, Gap, Wire};
 
 pub trait Request: Wire + Debug + Send + Sized + 'static {
     const KEY: ApiKey;
@@ -76,6 +76,16 @@ pub fn encode_response<R: Response>(
     version: i16,
     response: &R,
 ) -> Result<Vec<Gap>, EncodeError> {
+    encode_response_with_errors(buffer, correlation_id, version, response).map(|(gaps, _)| gaps)
+}
+
+/// As [`encode_response`], and also returns the errors that any part of the response reports.
+pub fn encode_response_with_errors<R: Response>(
+    buffer: &mut BytesMut,
+    correlation_id: i32,
+    version: i16,
+    response: &R,
+) -> Result<(Vec<Gap>, ErrorSet), EncodeError> {
     let mut out = Encoder::new(buffer, version, R::is_flexible(version));
     out.put(&[0; 4]);
     correlation_id.encode(&mut out);
@@ -85,7 +95,8 @@ pub fn encode_response<R: Response>(
     }
     response.encode(&mut out);
     out.set_frame_size();
-    out.finish()
+    let errors = out.codes;
+    Ok((out.finish()?, errors))
 }
 
 /// Appends a whole frame to `buffer`, which an error leaves as it was.

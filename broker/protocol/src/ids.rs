@@ -53,7 +53,7 @@ numbers! {
     MetadataOffset(i64);
     ProducerId(i64);
     ProducerEpoch(i16);
-    /// Rises with each rebalance of a classic group.
+    /// Rises with each rebalance of a group: a classic group's generation, or a consumer group's epoch.
     Generation(i32);
     /// Milliseconds since the Unix epoch.
     Timestamp(i64);

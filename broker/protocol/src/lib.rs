@@ -14,7 +14,7 @@ mod tests;
 mod topic_name;
 
 pub use codec::*;
-pub use error_code::ErrorCode;
+pub use error_code::{ErrorCode, ErrorSet};
 pub use frame::*;
 pub use ids::*;
 pub use klamm_protocol_derive::Wire;

@@ -2,7 +2,11 @@
 //!
 //! It maps the keys of the records that no pass has seen, then rewrites the segments oldest first. In
 //! that order a key's older records are always gone before its tombstone is.
+//!
+//! It also settles transactions: aborted records go, and committed ones become ordinary records. A marker
+//! then matters only to a replica that has not compacted so far, so it is kept like a tombstone.
 
+mod aborted;
 mod keys;
 mod pass;
 mod staged;
@@ -10,8 +14,9 @@ mod staged;
 use std::collections::VecDeque;
 
 use klamm_host::disk::Open;
-use klamm_protocol::record::{Batch, HEADER_LEN};
+use klamm_protocol::record::Batch;
 
+pub(crate) use self::aborted::Aborted;
 pub use self::pass::CompactionRules;
 pub(crate) use self::pass::Pass;
 use self::pass::Verdict;
@@ -28,6 +33,7 @@ pub struct CompactionJob {
     lease: Lease,
     config: LogConfig,
     pass: Pass,
+    aborted: Aborted,
     /// The segments whose keys are yet to be mapped.
     unmapped: VecDeque<Segment>,
     /// The segments that are yet to be rewritten.
@@ -49,10 +55,16 @@ impl CompactionJob {
     /// About how much a step reads, and so the most that it writes.
     pub const STEP_BYTES: usize = 2 << 20;
 
-    pub(crate) fn new(lease: Lease, config: LogConfig, remaining: VecDeque<Segment>, pass: Pass) -> Self {
+    pub(crate) fn new(
+        lease: Lease,
+        config: LogConfig,
+        remaining: VecDeque<Segment>,
+        pass: Pass,
+        aborted: Aborted,
+    ) -> Self {
         let is_dirty = |segment: &&Segment| segment.end > pass.mapped_end;
         let unmapped = remaining.iter().filter(is_dirty).cloned().collect();
-        CompactionJob { lease, config, pass, unmapped, remaining, position: 0, output: None }
+        CompactionJob { lease, config, pass, aborted, unmapped, remaining, position: 0, output: None }
     }
 
     /// An error ends the job. [`LogError::Superseded`] says that its segments were cut or deleted.
@@ -75,8 +87,10 @@ impl CompactionJob {
         let file = self.lease.folder.open(Kind::Log, segment.base, Open::Existing)?;
         let mut scanner = Scanner::new(&file, self.position, segment.size());
         while let Some((position, bytes)) = scanner.next_whole()? {
-            let has_room = Batch::parse(bytes).and_then(|batch| self.pass.map(&batch));
-            if !has_room.map_err(|source| file.damaged(position, source))? {
+            let damaged = |source| file.damaged(position, source);
+            let batch = Batch::parse(bytes).map_err(damaged)?;
+            let is_aborted = self.aborted.holds(&self.lease.folder, batch.header())?;
+            if !self.pass.map(&batch, is_aborted).map_err(damaged)? {
                 self.unmapped.truncate(1);
                 break;
             }
@@ -118,8 +132,10 @@ impl CompactionJob {
                     fits && next.size() > 0 && next.base < mapped_end
                 });
             let compacted = &mut output.segment.compacted;
-            match self.pass.judge(&batch, is_last && !absorbs_next, compacted).map_err(damaged)? {
-                Verdict::Keep => output.push(batch.header(), &bytes[HEADER_LEN..], interval)?,
+            let is_aborted = self.aborted.holds(&self.lease.folder, batch.header())?;
+            match self.pass.judge(&batch, is_aborted, is_last && !absorbs_next, compacted).map_err(damaged)? {
+                Verdict::Keep => output.push(batch.header(), batch.body(), interval)?,
+                Verdict::Settle => output.push(&batch.settled(), batch.body(), interval)?,
                 Verdict::Replace(batch) => output.push(batch.header(), batch.body(), interval)?,
                 Verdict::Drop => {}
             }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use klamm_protocol::record::{Batch, BatchError, BatchHeader, InflateBuffer, ValidBatch};
+use klamm_protocol::record::{Batch, BatchError, InflateBuffer, ValidBatch};
 use klamm_protocol::{LeaderEpoch, Offset, Timestamp};
 
 use super::keys::KeyMap;
@@ -12,9 +12,9 @@ use crate::segment::Compacted;
 #[derive(Clone, Copy, Debug)]
 pub struct CompactionRules {
     pub now: Timestamp,
-    /// The high watermark. Nothing past it is touched.
+    /// The high watermark. Nothing is touched past it, or past the last stable offset that it gives.
     pub committed: Offset,
-    /// Tombstones go only below this offset, up to which every replica has compacted its log.
+    /// Tombstones and markers go only below this offset, up to which every replica has compacted its log.
     pub compacted_everywhere: Offset,
     /// Another replica waits for this log to be compacted that far.
     pub wanted_below: Offset,
@@ -37,8 +37,6 @@ pub(crate) struct Pass {
     pub mapped_end: Offset,
     /// The last offset of each producer's last batch.
     last_batches: BTreeSet<Offset>,
-    /// Transactional records all stay, so the tombstones after them must too.
-    past_transaction: bool,
     /// The leader epoch of the batch before.
     epoch: LeaderEpoch,
     buffer: InflateBuffer,
@@ -48,6 +46,8 @@ pub(crate) struct Pass {
 
 pub(super) enum Verdict {
     Keep,
+    /// Keep its records, outside their transaction.
+    Settle,
     Drop,
     Replace(ValidBatch),
 }
@@ -60,21 +60,12 @@ impl Pass {
         secret: [u8; 16],
     ) -> Pass {
         let (keys, buffer) = (KeyMap::new(secret, rules.max_keys), InflateBuffer::default());
-        Pass {
-            rules,
-            keys,
-            mapped_end: from,
-            last_batches,
-            past_transaction: false,
-            epoch: LeaderEpoch(0),
-            buffer,
-            work: 0,
-        }
+        Pass { rules, keys, mapped_end: from, last_batches, epoch: LeaderEpoch(0), buffer, work: 0 }
     }
 
     /// Takes a batch's keys into the map. False once that is full.
-    pub(super) fn map(&mut self, batch: &Batch) -> Result<bool, BatchError> {
-        if !is_exempt(batch.header()) {
+    pub(super) fn map(&mut self, batch: &Batch, is_aborted: bool) -> Result<bool, BatchError> {
+        if !is_aborted && !batch.header().is_control() {
             for record in batch.records(&mut self.buffer)? {
                 let record = record?;
                 self.work += record.size;
@@ -94,24 +85,29 @@ impl Pass {
     pub(super) fn judge(
         &mut self,
         batch: &Batch,
+        is_aborted: bool,
         ends_segment: bool,
         compacted: &mut Compacted,
     ) -> Result<Verdict, BatchError> {
         let (header, rules) = (batch.header(), &self.rules);
         let starts_epoch = std::mem::replace(&mut self.epoch, header.leader_epoch()) != header.leader_epoch();
-        self.past_transaction |= is_exempt(header);
-        if is_exempt(header) || header.base_offset() >= self.mapped_end {
-            return Ok(Verdict::Keep);
+        let is_landmark = ends_segment || starts_epoch || self.last_batches.contains(&header.last_offset());
+        let unchanged =
+            if header.is_transactional() && !header.is_control() { Verdict::Settle } else { Verdict::Keep };
+        if !is_aborted && header.base_offset() >= self.mapped_end || header.is_control() && is_landmark {
+            return Ok(unchanged);
         }
-        let tombstones_age = header.next_offset() <= self.mapped_end && !self.past_transaction;
+        let tombstones_age = header.next_offset() <= self.mapped_end;
         let is_overdue = tombstones_age && header.delete_horizon().is_some_and(|at| at <= rules.now);
         let (mut kept, mut last_tombstone) = (Vec::new(), None);
         for record in batch.records(&mut self.buffer)? {
             let record = record?;
             self.work += record.size;
-            let is_spent = record.value.is_none() && is_overdue && record.offset < rules.compacted_everywhere;
-            let stays = !is_spent && record.key.is_some_and(|key| !self.keys.has_later(key, record.offset));
-            if stays && record.value.is_none() && tombstones_age {
+            let is_tombstone = record.value.is_none() || header.is_control();
+            let is_spent = is_tombstone && is_overdue && record.offset < rules.compacted_everywhere;
+            let is_latest = |key| header.is_control() || !self.keys.has_later(key, record.offset);
+            let stays = !is_aborted && !is_spent && record.key.is_some_and(is_latest);
+            if stays && is_tombstone && tombstones_age {
                 last_tombstone = Some(record.offset);
             }
             kept.push(stays);
@@ -121,18 +117,13 @@ impl Pass {
             compacted.note_tombstone(offset, horizon);
             horizon
         });
-        let is_landmark = ends_segment || starts_epoch || self.last_batches.contains(&header.last_offset());
         if !kept.contains(&true) && !is_landmark {
             return Ok(Verdict::Drop);
         }
         if !kept.contains(&false) && (horizon.is_none() || header.delete_horizon().is_some()) {
-            return Ok(Verdict::Keep);
+            return Ok(unchanged);
         }
         let mut kept = kept.into_iter();
         batch.retain(&mut self.buffer, horizon, |_| kept.next() == Some(true)).map(Verdict::Replace)
     }
-}
-
-fn is_exempt(header: &BatchHeader) -> bool {
-    header.is_control() || header.is_transactional()
 }

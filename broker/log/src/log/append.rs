@@ -4,7 +4,7 @@ use std::io::IoSlice;
 use std::sync::Arc;
 
 use klamm_host::disk::Open;
-use klamm_protocol::record::{BatchHeader, ValidBatch};
+use klamm_protocol::record::{BatchHeader, Marker, ValidBatch};
 use klamm_protocol::{LeaderEpoch, Offset, Timestamp};
 
 use super::Log;
@@ -52,7 +52,12 @@ impl Log {
             });
         }
         let mut parts = [IoSlice::new(header.as_bytes()), IoSlice::new(batch.body())];
-        self.write(header.base_offset(), incoming, &mut parts, [header])?;
+        self.write(
+            header.base_offset(),
+            incoming,
+            &mut parts,
+            [(header, Marker::read(&header, batch.body()))],
+        )?;
         Ok(Appended {
             base_offset: header.base_offset(),
             next_offset: header.next_offset(),
@@ -63,7 +68,7 @@ impl Log {
 
     /// Whether [`Log::replicate`] would open a file, and so may wait for the device.
     pub fn replicate_may_wait(&self, batches: &ReplicaBatches) -> bool {
-        let starts_epoch = |header: BatchHeader| self.latest_epoch() != Some(header.leader_epoch());
+        let starts_epoch = |(header, _): (BatchHeader, _)| self.latest_epoch() != Some(header.leader_epoch());
         batches.span.is_some_and(|(first, all)| {
             first < self.end_offset() || self.write_may_wait(all) || batches.headers().any(starts_epoch)
         })
@@ -75,7 +80,7 @@ impl Log {
         let Some((offset, incoming)) = batches.span else { return Ok(()) };
         let end = self.end_offset();
         if offset < end {
-            let holds_start = batches.headers().next().is_some_and(|first| first.last_offset() >= end);
+            let holds_start = batches.headers().next().is_some_and(|(first, _)| first.last_offset() >= end);
             if !holds_start || self.start_offset() < end || offset.known().is_none() {
                 return Err(LogError::MisplacedBatch { offset, end });
             }
@@ -105,7 +110,7 @@ impl Log {
         first: Offset,
         incoming: Incoming,
         parts: &mut [IoSlice<'_>],
-        headers: impl IntoIterator<Item = BatchHeader>,
+        headers: impl IntoIterator<Item = (BatchHeader, Option<Marker>)>,
     ) -> Result<()> {
         self.make_room(first, incoming)?;
         let tail = match &mut self.tail {
@@ -118,14 +123,15 @@ impl Log {
         };
         let position = self.state.active.size();
         if let Err(error) = tail.file.file.write_all_at(parts, position).at(&tail.file.path) {
-            let first_size = headers.into_iter().next().map_or(0, |header| header.size() as u64);
+            let first_size = headers.into_iter().next().map_or(0, |(header, _)| header.size() as u64);
             undo_write(&self.folder, &tail.file, position, first_size)
                 .inspect_err(|_| self.folder.take_offline())?;
             return Err(error);
         }
-        for header in headers {
-            tail.note(&header);
-            self.epochs_changed |= self.state.note(&header, &mut self.unwritten, &self.config);
+        for (header, marker) in headers {
+            let noted = self.state.note(&header, marker, &mut self.unwritten, &self.config);
+            tail.note(&header, noted.abort);
+            self.epochs_changed |= noted.starts_epoch;
         }
         self.publish_epochs();
         if self.state.active.size() > self.config.segment_bytes / 2 {

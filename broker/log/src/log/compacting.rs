@@ -5,7 +5,7 @@ use std::time::Duration;
 use klamm_protocol::{Offset, Timestamp};
 
 use super::Log;
-use crate::compaction::{CompactionJob, CompactionRules, Pass};
+use crate::compaction::{Aborted, CompactionJob, CompactionRules, Pass};
 use crate::error::Result;
 use crate::segment::Segment;
 
@@ -37,9 +37,10 @@ impl Log {
     /// Plans one pass, if one is due. `secret` must be unknown to clients. Run one job at a time.
     pub fn compaction_job(&self, rules: CompactionRules, secret: [u8; 16]) -> Option<CompactionJob> {
         let (flushed, from) = (self.checkpointed?.segment, self.compacted_below());
+        let stable = self.last_stable_offset(rules.committed);
         let is_settled = |segment: &&Segment| {
             let is_young = rules.now.since(segment.max_timestamp) < rules.min_lag;
-            segment.base < flushed && segment.end <= rules.committed && (segment.end <= from || !is_young)
+            segment.base < flushed && segment.end <= stable && (segment.end <= from || !is_young)
         };
         let segments = || self.state.rolled.iter().take_while(is_settled);
         let dirty = || segments().filter(|segment| segment.end > from && segment.size() > 0);
@@ -52,9 +53,16 @@ impl Log {
         if !(dirty_bytes > 0 && is_urgent || overdue.any(|end| end <= rules.compacted_everywhere)) {
             return None;
         }
-        let last_batches = self.state.producers.iter().filter_map(|(_, producer)| producer.batches.last());
-        let pass = Pass::new(rules, from, last_batches.map(|batch| batch.last_offset).collect(), secret);
-        Some(CompactionJob::new(self.folder.lease(), self.config, segments().cloned().collect(), pass))
+        let last_batches = self.state.producers.iter().map(|(_, producer)| producer.landmark());
+        let pass = Pass::new(rules, from, last_batches.collect(), secret);
+        let aborted = Aborted::new(self.views_aborting(self.state.start()..stable));
+        Some(CompactionJob::new(
+            self.folder.lease(),
+            self.config,
+            segments().cloned().collect(),
+            pass,
+            aborted,
+        ))
     }
 }
 

@@ -5,6 +5,8 @@ mod compacting;
 mod flushing;
 mod read;
 mod retention;
+mod sizes;
+mod transactions;
 mod truncate;
 
 use std::collections::BTreeMap;
@@ -12,11 +14,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use klamm_host::disk::Disk;
-use klamm_protocol::{LeaderEpoch, Offset, Timestamp, TopicId};
+use klamm_protocol::{LeaderEpoch, Offset, ProducerId, Timestamp, TopicId};
 
 pub use self::append::Appended;
 pub use self::read::Read;
 pub use self::retention::Retention;
+pub use self::transactions::{Applicant, Question};
 use crate::error::Result;
 use crate::folder::Folder;
 use crate::recovery::{Recovered, Recovery, recover};
@@ -34,6 +37,8 @@ pub struct Log {
     start: Offset,
     /// When each segment without timestamps was first seen, by its end.
     untimed: BTreeMap<Offset, Timestamp>,
+    /// Unknown producers that have asked to open a transaction.
+    awaited: BTreeMap<ProducerId, Applicant>,
     unwritten: Unwritten,
     tail: Option<Tail>,
     /// Whether `leader-epoch-checkpoint` lags behind.
@@ -65,6 +70,7 @@ impl Log {
             state,
             start,
             untimed: BTreeMap::new(),
+            awaited: BTreeMap::new(),
             unwritten: Unwritten::default(),
             tail: None,
             epochs_changed: false,
@@ -105,6 +111,7 @@ impl Log {
 
     /// Starts `epoch` at the log's end, as a new leader must before it serves.
     pub fn start_epoch(&mut self, epoch: LeaderEpoch) {
+        self.awaited.clear();
         self.epochs_changed |= self.state.epochs.assign(epoch, self.end_offset());
     }
 

@@ -1,12 +1,14 @@
 //! Planning reads.
 
+use std::ops::Range;
+
 use klamm_protocol::{Offset, Timestamp};
 
 use super::Log;
 use crate::error::{LogError, Result};
 use crate::search::View;
 use crate::segment::{Segment, Unwritten};
-use crate::slice::Extent;
+use crate::slice::{Boundary, Extent};
 use crate::{FileSlice, ReadRange, SliceSearch, TimestampSearch};
 
 #[must_use]
@@ -31,21 +33,28 @@ impl Log {
             return Ok(Read::Nothing);
         };
         let tail = self.tail.as_ref().filter(|_| segment.base == self.state.active.base);
-        let bound_position = if range.bound >= segment.end {
-            Some(segment.size())
+        let bound = if range.bound >= segment.end {
+            Some(Boundary::end_of(segment))
         } else {
             tail.and_then(|tail| tail.locate(range.bound)).map(|(start, _)| start)
         };
         let lease = self.folder.lease();
-        if let Some((tail, end)) = tail.zip(bound_position)
+        if let Some((tail, end)) = tail.zip(bound)
             && let Some((start, first_batch_end)) = tail.locate(range.from)
         {
-            let extent = Extent { start, first_batch_end, end, continues_in_next_segment: false };
+            let extent =
+                Extent { start: start.position, first_batch_end, end, continues_in_next_segment: false };
             let slice = FileSlice::plan(&tail.file, lease, extent, range, |limit| Ok(tail.boundary(limit)))?;
-            return Ok(slice.map_or(Read::Nothing, Read::Slice));
+            let Some(mut slice) = slice else { return Ok(Read::Nothing) };
+            if range.with_aborted {
+                slice.aborted = tail.aborted(range.from..slice.end_offset);
+            }
+            return Ok(Read::Slice(slice));
         }
         let (view, file) = (Box::new(self.view(segment)), tail.map(|tail| tail.file.clone()));
-        Ok(Read::Search(SliceSearch { lease, view, file, range, bound_position }))
+        let aborting =
+            if range.with_aborted { self.views_aborting(range.from..segment.end) } else { Vec::new() };
+        Ok(Read::Search(SliceSearch { lease, view, file, range, bound, aborting }))
     }
 
     /// Looks for the first record with `target` or a later timestamp, if it lies below `bound`.
@@ -71,6 +80,14 @@ impl Log {
         let search = self.find_timestamp(largest, bound);
         let seeks_largest = search.views.first().is_some_and(|view| view.segment.base < start);
         TimestampSearch { seeks_largest, ..search }
+    }
+
+    pub(super) fn views_aborting(&self, offsets: Range<Offset>) -> Vec<View> {
+        self.state
+            .segments()
+            .filter(|segment| segment.may_abort(&offsets))
+            .map(|segment| self.view(segment))
+            .collect()
     }
 
     pub(super) fn view(&self, segment: &Segment) -> View {

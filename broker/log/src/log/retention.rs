@@ -105,6 +105,7 @@ impl Log {
             let (staged, path) = (self.folder.staged(kind, segment), self.folder.file(kind, segment.base));
             self.folder.disk.rename(&staged, &path).at(&staged)?;
         }
+        self.folder.remove(Kind::AbortIndex, segment.base)?;
         let merged = self.state.segments().map(|old| old.base).filter(|base| segment.has_absorbed(*base));
         let mut shape = self.folder.shape.lock();
         shape.doomed.extend(merged);

@@ -25,13 +25,17 @@ pub(super) fn clear(folder: &Folder, entries: &[Entry], rolled: &[Segment]) -> R
         let before = rolled[..rolled.partition_point(|segment| segment.base < offset)].last();
         before.is_some_and(|segment| segment.has_absorbed(offset))
     };
+    let is_compacted =
+        |base: Offset| rolled.iter().any(|segment| segment.base == base && segment.compacted.times > 0);
     let start = stored_start(entries);
     let mut bases = Kind::Log.among(entries).into_iter().map(|(base, _)| base);
     let first = bases.rfind(|base| Some(*base) <= start && !is_absorbed(*base));
-    for kind in [Kind::Log, Kind::OffsetIndex, Kind::TimeIndex, Kind::Snapshot, Kind::Start] {
+    for kind in [Kind::Log, Kind::OffsetIndex, Kind::TimeIndex, Kind::AbortIndex, Kind::Snapshot, Kind::Start]
+    {
         for (offset, _) in kind.among(entries) {
             let is_stale = match kind {
                 Kind::Start => Some(offset) < start,
+                Kind::AbortIndex if is_compacted(offset) => true,
                 _ => Some(offset) < first || is_absorbed(offset),
             };
             if is_stale {

@@ -166,7 +166,7 @@ pub(crate) fn replay(
     let outcome = loop {
         match scanner.next() {
             Ok(Some((_, header))) if state.active.can_continue_with(&header) => {
-                state.note(&header, &mut unwritten, config);
+                state.note(&header, scanner.marker(), &mut unwritten, config);
             }
             Ok(Some((_, header))) => {
                 break Err(LogError::MisplacedBatch { offset: header.base_offset(), end: state.active.end });
@@ -178,5 +178,8 @@ pub(crate) fn replay(
         }
     };
     state.active.write_indexes(folder, &mut unwritten)?;
+    if state.active.aborts.written() == 0 {
+        folder.remove(Kind::AbortIndex, state.active.base)?;
+    }
     outcome
 }

@@ -51,8 +51,8 @@ pub(super) fn gaps(state: &State) -> Vec<(Offset, Offset)> {
 
 fn first_doubted<'a>(folder: &Folder, entries: &[Entry], state: &'a State) -> Result<Option<&'a Segment>> {
     let files = Kind::Log.among(entries);
-    let index_sizes =
-        [Kind::OffsetIndex, Kind::TimeIndex].map(|kind| BTreeMap::from_iter(kind.among(entries)));
+    let index_sizes = [Kind::OffsetIndex, Kind::TimeIndex, Kind::AbortIndex]
+        .map(|kind| BTreeMap::from_iter(kind.among(entries)));
     let segments: Vec<_> = state.segments().collect();
     let last_with_batches = segments.iter().rposition(|segment| segment.size() > 0);
     let mut budget = INDEX_CHECK_BYTES;

@@ -88,7 +88,7 @@ fn letters(log: &Log) -> String {
 }
 
 /// Tells if a pass was due.
-fn compact(log: &mut Log, rules: CompactionRules) -> Result<bool> {
+pub(super) fn compact(log: &mut Log, rules: CompactionRules) -> Result<bool> {
     let Some(mut job) = log.compaction_job(rules, [1; 16]) else { return Ok(false) };
     while job.step()? != Progress::Done {
         log.reshape()?;

@@ -1,10 +1,12 @@
 mod appending;
 mod cleaning;
+mod isolation;
 mod large;
 mod lifetime;
 mod model;
 mod reading;
 mod recovery;
+mod transactions;
 
 use std::io::IoSlice;
 use std::path::{Path, PathBuf};
@@ -89,6 +91,7 @@ fn from(offset: i64) -> ReadRange {
         bound: Offset(i64::MAX),
         max_bytes: usize::MAX,
         first_batch_whole: true,
+        with_aborted: true,
     }
 }
 

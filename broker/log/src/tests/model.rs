@@ -244,7 +244,8 @@ impl World {
             self.batches.iter().filter(within).flat_map(|stored| &stored.bytes).copied().collect();
         let first = Batch::parse(&visible).map(|batch| batch.header().size()).ok();
         let first = first.filter(|size| first_batch_whole || *size <= max_bytes);
-        let planned = slice(&self.log, ReadRange { from, bound, max_bytes, first_batch_whole });
+        let planned =
+            slice(&self.log, ReadRange { from, bound, max_bytes, first_batch_whole, with_aborted: false });
         assert_eq!(planned.is_some(), first.is_some());
         if let Some((planned, first)) = planned.zip(first) {
             assert!((first..=first.max(max_bytes)).contains(&planned.len));

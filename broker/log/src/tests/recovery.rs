@@ -165,11 +165,11 @@ fn a_folder_that_is_not_ours_to_read_is_refused_untouched() {
     let other = Log::open(Arc::new(disk.clone()), FOLDER.into(), TopicId([8; 16]), small(), NOW);
     assert!(matches!(other, Err(LogError::WrongTopic { found: TOPIC, .. })));
 
-    let newer = [&crc32c::crc32c(&[0, 0, 0, 2]).to_be_bytes()[..], &[0, 0, 0, 2]].concat();
-    for (name, content) in [(CHECKPOINT, &newer[..]), ("partition.metadata", b"version: 2\n")] {
+    let newer = [&crc32c::crc32c(&[0, 0, 0, 3]).to_be_bytes()[..], &[0, 0, 0, 3]].concat();
+    for (name, content) in [(CHECKPOINT, &newer[..]), ("partition.metadata", b"version: 3\n")] {
         let disk = closed(3);
         put(&disk, name, content);
-        assert!(matches!(try_open(&disk, small()), Err(LogError::UnknownVersion { version: 2, .. })));
+        assert!(matches!(try_open(&disk, small()), Err(LogError::UnknownVersion { version: 3, .. })));
         assert_eq!(get(&disk, name), content);
     }
     put(&disk, &named(0, "log.swap"), b"");
@@ -195,17 +195,22 @@ fn the_checkpoints_format_does_not_drift() {
     let (offsets, times) = (named(0, "index"), named(0, "timeindex"));
     let crc = |name: &str| (crc32c::crc32c(&get(&disk, name)).into(), 4);
     let never_compacted = [(0, 4), (0, 8), (0, 8), (0, 8)];
-    let fields: [&[(i64, usize)]; 10] = [
-        &[(1, 4), (0x0707_0707_0707_0707, 8), (0x0707_0707_0707_0707, 8)],
+    let no_aborts = [(0, 4), (0, 4), (i64::MAX, 8)];
+    let fields: [&[(i64, usize)]; 14] = [
+        &[(2, 4), (0x0707_0707_0707_0707, 8), (0x0707_0707_0707_0707, 8)],
         &[(1, 4), (0, 8), (10, 8), (1000, 4), (900, 4), (0, 8), (9, 8), (9, 8), (900, 4), (9, 8)],
         &[(24, 4), crc(&offsets), (36, 4), crc(&times)],
         &never_compacted,
+        &no_aborts,
         &[(10, 8), (13, 8), (239, 4), (100, 4), (10, 8), (1000, 8), (12, 8), (0, 4), (1000, 8)],
         &[(0, 4), (0, 4), (12, 4), crc(&named(10, "timeindex"))],
         &never_compacted,
+        &no_aborts,
         &[(1, 4), (3, 4), (0, 8)],
         &[(1, 4), (9, 8), (2, 2), (1000, 8)],
         &[(1, 4), (5, 4), (12, 8), (1, 4), (1000, 8)],
+        &[(-1, 8), (-1, 8), (0, 8), (-1, 4)],
+        &[(0, 4), (0, 4)],
     ];
     let encode = |(number, size): (i64, usize)| number.to_be_bytes().into_iter().skip(8 - size);
     assert_eq!(get(&disk, CHECKPOINT)[4..], fields.concat().into_iter().flat_map(encode).collect::<Vec<_>>());

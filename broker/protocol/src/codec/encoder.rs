@@ -3,6 +3,7 @@
 use bytes::{BufMut, BytesMut};
 
 use super::{MAX_STRING_BYTES, Wire};
+use crate::ErrorSet;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum EncodeError {
@@ -32,11 +33,14 @@ pub struct Encoder<'a> {
     flexible: bool,
     gaps: Vec<Gap>,
     error: Option<EncodeError>,
+    /// The error codes written so far.
+    pub(crate) codes: ErrorSet,
 }
 
 impl<'a> Encoder<'a> {
     pub(crate) fn new(buffer: &'a mut BytesMut, version: i16, flexible: bool) -> Self {
-        Self { start: buffer.len(), buffer, version, flexible, gaps: Vec::new(), error: None }
+        let codes = ErrorSet::default();
+        Self { start: buffer.len(), buffer, version, flexible, gaps: Vec::new(), error: None, codes }
     }
 
     #[inline]

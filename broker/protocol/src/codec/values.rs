@@ -24,7 +24,7 @@ macro_rules! big_endian {
     )*};
 }
 
-big_endian!(i8, i16, i32, i64, u16, u32, u64);
+big_endian!(i8, i16, i32, i64, u16, u32, u64, f64);
 
 macro_rules! transparent {
     ($($name:ty),*) => {$(
@@ -42,9 +42,22 @@ macro_rules! transparent {
     )*};
 }
 
-transparent!(ApiKey, ErrorCode, NodeId, BrokerEpoch, PartitionIndex, LeaderEpoch, PartitionEpoch, Offset);
+transparent!(ApiKey, NodeId, BrokerEpoch, PartitionIndex, LeaderEpoch, PartitionEpoch, Offset);
 transparent!(MetadataOffset, ProducerId, ProducerEpoch, Generation, Timestamp);
 transparent!(TopicId, ClusterId, DiskId, IncarnationId);
+
+impl Wire for ErrorCode {
+    #[inline]
+    fn encode(&self, out: &mut Encoder<'_>) {
+        out.codes.insert(*self);
+        self.0.encode(out);
+    }
+
+    #[inline]
+    fn decode(input: &mut Decoder<'_>) -> Result<Self, DecodeError> {
+        Wire::decode(input).map(Self)
+    }
+}
 
 impl Wire for [u8; 16] {
     #[inline]

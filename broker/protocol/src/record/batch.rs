@@ -45,6 +45,11 @@ impl<'a> Batch<'a> {
         &self.header
     }
 
+    /// All that follows the header.
+    pub fn body(&self) -> &'a [u8] {
+        &self.bytes[HEADER_LEN..]
+    }
+
     pub fn verify_crc(&self) -> Result<(), BatchError> {
         let matches = crc32c::crc32c(BatchHeader::checksummed(self.bytes)) == self.header.crc();
         if matches { Ok(()) } else { Err(BatchError::Crc) }
@@ -55,7 +60,7 @@ impl<'a> Batch<'a> {
     where
         'a: 'b,
     {
-        Ok(Records::new(&self.header, self.header.codec()?.inflate(&self.bytes[HEADER_LEN..], buffer)?))
+        Ok(Records::new(&self.header, self.header.codec()?.inflate(self.body(), buffer)?))
     }
 }
 

@@ -27,6 +27,17 @@ impl BatchBuilder {
         self
     }
 
+    /// Puts a producer's batch into its transaction.
+    pub fn transactional(mut self) -> BatchBuilder {
+        self.header.set_transactional(true);
+        self
+    }
+
+    pub(super) fn control(mut self) -> BatchBuilder {
+        self.header.mark_control();
+        self
+    }
+
     pub fn push(&mut self, timestamp: Timestamp, key: Option<&[u8]>, value: Option<&[u8]>) {
         if self.count == 0 {
             self.header.set_base_timestamp(timestamp);

@@ -195,6 +195,15 @@ impl BatchHeader {
         self.set(RECORD_COUNT, count.to_be_bytes());
     }
 
+    pub(super) fn set_transactional(&mut self, transactional: bool) {
+        let flag = if transactional { TRANSACTIONAL } else { 0 };
+        self.set(ATTRIBUTES, (self.attributes() & !TRANSACTIONAL | flag).to_be_bytes());
+    }
+
+    pub(super) fn mark_control(&mut self) {
+        self.set(ATTRIBUTES, (self.attributes() | CONTROL).to_be_bytes());
+    }
+
     pub(super) fn mark_delete_horizon(&mut self) {
         self.set(ATTRIBUTES, (self.attributes() | DELETE_HORIZON).to_be_bytes());
     }

@@ -2,12 +2,13 @@
 
 use super::builder::{number_size, put_number};
 use super::codec::inflate_limit;
-use super::{Batch, BatchError, Codec, InflateBuffer, Record, TimestampType, ValidBatch};
+use super::{Batch, BatchError, BatchHeader, Codec, InflateBuffer, Record, TimestampType, ValidBatch};
 use crate::Timestamp;
 
 impl Batch<'_> {
     /// The batch with only the records that `keep` accepts, which may be none. Its offsets, producer
     /// and sequence numbers stay. `horizon` becomes its delete horizon, unless it has one.
+    /// Its records leave their transaction, as with [`Batch::settled`].
     pub fn retain(
         &self,
         buffer: &mut InflateBuffer,
@@ -37,6 +38,11 @@ impl Batch<'_> {
             (codec, body) = (Codec::None, plain);
         }
         header.set_attributes(codec, header.timestamp_type());
+        header.set_transactional(false);
+        if self.header().is_control() {
+            header.set_transactional(self.header().is_transactional());
+            header.mark_control();
+        }
         header.set_base_timestamp(base.filter(|_| count > 0).unwrap_or(Timestamp::NONE));
         if count > 0 && horizon.is_some() {
             header.mark_delete_horizon();
@@ -47,5 +53,13 @@ impl Batch<'_> {
         header.set_remaining_count(count);
         header.seal(&body);
         Ok(ValidBatch { header, body: body.into() })
+    }
+
+    /// The header that makes a committed transaction's batch an ordinary one, which needs no marker.
+    pub fn settled(&self) -> BatchHeader {
+        let mut header = *self.header();
+        header.set_transactional(false);
+        header.seal(self.body());
+        header
     }
 }

@@ -54,7 +54,7 @@ fn validate(bytes: &Bytes) -> Result<ValidBatch, InvalidBatch> {
 
 fn refusal(rules: &BatchRules, bytes: &Bytes) -> (ErrorCode, Option<i32>) {
     let error = rules.validate(bytes, MODERN, NOW).unwrap_err();
-    (error.code(), error.record_index())
+    (error.code(), error.culprits().map(|(index, _)| index).min())
 }
 
 #[test]

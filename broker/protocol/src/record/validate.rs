@@ -11,6 +11,9 @@ use super::{
 };
 use crate::{ErrorCode, Offset, Timestamp};
 
+/// How many refused records one answer names. It is as many as librdkafka puts in a batch.
+pub const MAX_NAMED_RECORDS: usize = 10_000;
+
 thread_local! {
     static BUFFER: RefCell<InflateBuffer> = RefCell::default();
 }
@@ -80,6 +83,9 @@ pub enum InvalidBatch {
     RecordTooLarge { index: i32, limit: usize },
     #[error("record {index} has the timestamp {timestamp}, outside the allowed {earliest} to {latest}")]
     Timestamp { index: i32, timestamp: Timestamp, earliest: Timestamp, latest: Timestamp },
+    /// Clients tell the sender of each record whether that one was at fault, or another in its batch.
+    #[error("{first}; later records are refused too")]
+    Several { first: Box<InvalidBatch>, later: Vec<InvalidBatch> },
 }
 
 impl InvalidBatch {
@@ -94,14 +100,26 @@ impl InvalidBatch {
             ZstdNotAllowed => ErrorCode::UNSUPPORTED_COMPRESSION_TYPE,
             NoTransactionalId => ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
             ClaimsAppendTime | Timestamp { .. } => ErrorCode::INVALID_TIMESTAMP,
+            Several { later, .. } if later.iter().any(|fault| matches!(fault, Timestamp { .. })) => {
+                ErrorCode::INVALID_TIMESTAMP
+            }
+            Several { first, .. } => first.code(),
             Unreadable(_) | Shape(_) | OffsetDelta { .. } | NullKey { .. } | RecordTooLarge { .. } => {
                 ErrorCode::INVALID_RECORD
             }
         }
     }
 
-    /// The record at fault, if one is.
-    pub fn record_index(&self) -> Option<i32> {
+    /// The records at fault, if any are: each one's index, and what is wrong with it.
+    pub fn culprits(&self) -> impl Iterator<Item = (i32, &InvalidBatch)> {
+        let (first, later) = match self {
+            InvalidBatch::Several { first, later } => (&**first, &later[..]),
+            only => (only, &[][..]),
+        };
+        std::iter::once(first).chain(later).filter_map(|fault| Some((fault.record_index()?, fault)))
+    }
+
+    fn record_index(&self) -> Option<i32> {
         use InvalidBatch::*;
         match *self {
             Unreadable(BatchError::MalformedRecord(index))
@@ -204,24 +222,34 @@ impl BatchRules {
         let (earliest, latest) = (Timestamp(now.0.saturating_sub(before)), now + self.max_timestamp_after);
         let limit = if codec == Codec::None { usize::MAX } else { self.max_decompressed_record_bytes };
         let mut largest = Timestamp::NONE;
+        let mut faults = Vec::new();
         for (index, record) in (0..).zip(records) {
             let record = record?;
             let timestamp = record.timestamp;
             if record.offset.0 != i64::from(index) {
                 return Err(InvalidBatch::OffsetDelta { index, delta: record.offset.0 });
             }
-            if self.compacted && record.key.is_none() {
-                return Err(InvalidBatch::NullKey { index });
+            let untimely = (timestamp < earliest || timestamp > latest) && timestamp != Timestamp::NONE;
+            let fault = if self.compacted && record.key.is_none() {
+                InvalidBatch::NullKey { index }
+            } else if record.size > limit {
+                InvalidBatch::RecordTooLarge { index, limit }
+            } else if untimely && by_producer {
+                InvalidBatch::Timestamp { index, timestamp, earliest, latest }
+            } else {
+                largest = largest.max(timestamp);
+                continue;
+            };
+            faults.push(fault);
+            if faults.len() == MAX_NAMED_RECORDS {
+                break;
             }
-            if record.size > limit {
-                return Err(InvalidBatch::RecordTooLarge { index, limit });
-            }
-            if (timestamp < earliest || timestamp > latest) && by_producer && timestamp != Timestamp::NONE {
-                return Err(InvalidBatch::Timestamp { index, timestamp, earliest, latest });
-            }
-            largest = largest.max(timestamp);
         }
-        Ok(if by_producer { largest } else { now })
+        match faults.len() {
+            0 => Ok(if by_producer { largest } else { now }),
+            1 => Err(faults.remove(0)),
+            _ => Err(InvalidBatch::Several { first: Box::new(faults.remove(0)), later: faults }),
+        }
     }
 }
 

@@ -42,14 +42,14 @@ macro_rules! samples {
 }
 
 samples!(source: i8 => source.next().cast_signed());
-samples!(source: i16, i32, i64, u16 => source.next().into());
+samples!(source: i16, i32, i64, u16, f64 => source.next().into());
 samples!(source: bool => source.next().is_multiple_of(2));
 samples!(source: [u8; 16] => [source.next(); 16]);
 samples!(source: String => format!("é{}", source.next()));
 samples!(source: Bytes => source.next().to_string().into());
 samples!(source: Records => Bytes::sample(source).into());
 samples!(source: ApiKey, ErrorCode, NodeId, BrokerEpoch, PartitionIndex, LeaderEpoch, Offset, MetadataOffset,
-    ProducerId, ProducerEpoch, Generation, Timestamp, TopicId, DiskId => Self(Sample::sample(source)));
+    ProducerId, ProducerEpoch, Generation, Timestamp, TopicId, DiskId, IncarnationId => Self(Sample::sample(source)));
 
 impl<T: Sample> Sample for Option<T> {
     fn sample(source: &mut Source) -> Self {

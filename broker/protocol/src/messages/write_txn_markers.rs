@@ -1,0 +1,48 @@
+use crate::{ErrorCode, LeaderEpoch, PartitionIndex, ProducerEpoch, ProducerId, Wire};
+
+#[derive(Clone, Debug, Default, PartialEq, Wire)]
+#[wire(flexible = 1..)]
+pub struct WriteTxnMarkersRequest {
+    pub markers: Vec<MarkerRequest>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Wire)]
+pub struct MarkerRequest {
+    pub producer_id: ProducerId,
+    pub producer_epoch: ProducerEpoch,
+    pub transaction_result: bool,
+    pub topics: Vec<TopicRequest>,
+    pub coordinator_epoch: LeaderEpoch,
+    #[wire(versions = 2..)]
+    pub transaction_version: i8,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Wire)]
+pub struct TopicRequest {
+    pub name: String,
+    pub partition_indexes: Vec<PartitionIndex>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Wire)]
+#[wire(flexible = 1..)]
+pub struct WriteTxnMarkersResponse {
+    pub markers: Vec<MarkerResponse>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Wire)]
+pub struct MarkerResponse {
+    pub producer_id: ProducerId,
+    pub topics: Vec<TopicResponse>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Wire)]
+pub struct TopicResponse {
+    pub name: String,
+    pub partitions: Vec<PartitionResponse>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Wire)]
+pub struct PartitionResponse {
+    pub partition_index: PartitionIndex,
+    pub error_code: ErrorCode,
+}
