@@ -3,7 +3,10 @@
 use std::time::Instant;
 
 use bytes::Bytes;
-use klamm_protocol::{DecodeError, EncodeError, ErrorCode, PartitionIndex, Timestamp, TopicId};
+use klamm_protocol::record::Outcome;
+use klamm_protocol::{
+    DecodeError, EncodeError, ErrorCode, Offset, PartitionIndex, ProducerId, Timestamp, TopicId,
+};
 
 /// The rules and the state of one partition of an internal topic.
 ///
@@ -15,8 +18,11 @@ pub trait Coordinator: Send + 'static {
     type Reply: Send;
     type Record: Stored + Send;
 
-    /// The only way in which durable state changes.
-    fn apply(&mut self, record: Self::Record);
+    /// With [`apply_marker`](Self::apply_marker), the only way in which durable state changes.
+    fn apply(&mut self, record: Self::Record, origin: Origin);
+
+    /// Ends the transaction, if any, in which that producer's records were written.
+    fn apply_marker(&mut self, _producer: ProducerId, _outcome: Outcome) {}
 
     /// Starts sessions and timers for what the log held.
     fn activate(&mut self, now: Now);
@@ -37,6 +43,14 @@ pub trait Coordinator: Send + 'static {
     fn on_topics_changed(&mut self, cx: Context<'_>);
 }
 
+/// Where a record lies in the log.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Origin {
+    pub offset: Offset,
+    /// The record counts only once this producer's marker commits it.
+    pub transaction: Option<ProducerId>,
+}
+
 /// A record of an internal topic. A missing value deletes its key.
 pub trait Stored: Sized {
     fn encode(&self) -> Result<(Bytes, Option<Bytes>), RecordError>;
@@ -50,6 +64,8 @@ pub enum RecordError {
     UnknownType(i16),
     #[error("version {version} of record type {kind} is unknown to this version of Klamm")]
     UnknownVersion { kind: i16, version: i16 },
+    #[error("state {0} of a transaction is unknown to this version of Klamm")]
+    UnknownState(i8),
     #[error("malformed record: {0}")]
     Malformed(#[from] DecodeError),
     #[error("cannot store the record: {0}")]
@@ -92,6 +108,12 @@ pub trait Topics {
     fn by_name(&self, name: &str) -> Option<Topic<'_>>;
 
     fn by_id(&self, id: TopicId) -> Option<Topic<'_>>;
+
+    /// In order, from the first that sorts after `name`.
+    fn names_after(&self, name: &str) -> Box<dyn Iterator<Item = &str> + '_>;
+
+    /// Changes when a topic is created, deleted or given more partitions, and with nothing else.
+    fn version(&self) -> u64;
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -1,14 +1,35 @@
-use klamm_protocol::messages::api_versions::{ApiVersion, ApiVersionsRequest, ApiVersionsResponse};
+use klamm_protocol::messages::api_versions::{
+    ApiVersion, ApiVersionsRequest, ApiVersionsResponse, FinalizedFeature, SupportedFeature,
+};
 use klamm_protocol::{ApiKey, ClusterId, ErrorCode, NodeId};
 
 use super::{Context, SERVED, Served};
+
+/// Clients choose their protocols by these: both parts of KIP-890, and KIP-848. They cannot be lowered.
+const FEATURES: [(&str, i16); 2] = [("group.version", 1), ("transaction.version", 2)];
 
 pub async fn handle(cx: &Context<'_>, request: ApiVersionsRequest) -> ApiVersionsResponse {
     match check(&request, cx.version(), cx.broker.image().cluster_id(), cx.broker.settings.node_id) {
         Ok(()) => {
             let mut api_keys: Vec<_> = SERVED.iter().map(range).collect();
             api_keys.sort_by_key(|api| api.api_key);
-            ApiVersionsResponse { api_keys, ..Default::default() }
+            let supported = |(name, level): (&str, _)| SupportedFeature {
+                name: name.into(),
+                min_version: level,
+                max_version: level,
+            };
+            let finalized = |(name, level): (&str, _)| FinalizedFeature {
+                name: name.into(),
+                min_version_level: level,
+                max_version_level: level,
+            };
+            ApiVersionsResponse {
+                api_keys,
+                supported_features: FEATURES.map(supported).into(),
+                finalized_features_epoch: cx.broker.image().offset(),
+                finalized_features: FEATURES.map(finalized).into(),
+                ..Default::default()
+            }
         }
         Err(error_code) => ApiVersionsResponse { error_code, ..Default::default() },
     }
@@ -61,6 +82,7 @@ mod tests {
             client_software_version: "2.16.0-RC1".into(),
             cluster_id: cluster_id.map(Into::into),
             node_id: NodeId(node),
+            ..Default::default()
         };
         check(&request, version, CLUSTER, NodeId(1)).err().unwrap_or_default()
     }

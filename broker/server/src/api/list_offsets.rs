@@ -6,7 +6,7 @@ use klamm_protocol::messages::list_offsets::{
 use klamm_protocol::{ErrorCode, Timestamp};
 
 use super::Context;
-use crate::partition::Lookup;
+use crate::partition::{Isolation, Lookup};
 
 const FIRST_VERSION_WITH_OFFSET_NOT_AVAILABLE: i16 = 5;
 
@@ -23,7 +23,7 @@ pub async fn handle(cx: &Context<'_>, request: ListOffsetsRequest) -> ListOffset
         for asked in &topic.partitions {
             let blank = PartitionResponse { partition_index: asked.partition_index, ..Default::default() };
             let answer = match mentions[&(&topic.name, asked.partition_index)] {
-                1 => look_up(cx, &topic.name, asked).await,
+                1 => look_up(cx, &topic.name, asked, Isolation::of_level(request.isolation_level)).await,
                 _ => Err(ErrorCode::INVALID_REQUEST),
             };
             partitions.push(match answer {
@@ -51,9 +51,13 @@ async fn look_up(
     cx: &Context<'_>,
     topic: &str,
     asked: &PartitionRequest,
+    isolation: Isolation,
 ) -> Result<Option<klamm_log::Found>, ErrorCode> {
     let lookup = lookup_for(asked.timestamp, cx.version()).ok_or(ErrorCode::UNSUPPORTED_VERSION)?;
-    cx.broker.partition_named(topic, asked.partition_index)?.look_up(lookup, asked.current_leader_epoch).await
+    cx.broker
+        .partition_named(topic, asked.partition_index)?
+        .look_up(lookup, isolation, asked.current_leader_epoch)
+        .await
 }
 
 /// Negative timestamps are questions of their own, each allowed from some version on.

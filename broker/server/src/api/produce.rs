@@ -9,19 +9,24 @@ use klamm_metadata::Topic;
 use klamm_protocol::messages::produce::{
     PartitionResponse, ProduceRequest, ProduceResponse, RecordError, TopicResponse,
 };
-use klamm_protocol::record::{BatchRules, Batches, InvalidBatch, Sender, TimestampType};
+use klamm_protocol::record::{
+    BatchRules, Batches, InvalidBatch, MAX_NAMED_RECORDS, Sender, TimestampType, ValidBatch,
+};
 use klamm_protocol::{
-    ErrorCode, LeaderEpoch, Offset, PartitionId, PartitionIndex, Timestamp, encode_response,
-    is_internal_topic,
+    ErrorCode, LeaderEpoch, Offset, PartitionId, PartitionIndex, Timestamp, is_internal_topic,
 };
 use klamm_settings::TopicSettings;
 
 use super::leader_hints::LeaderHints;
+use super::permits::{self, Claim};
 use super::{Context, Hangup};
 use crate::broker::Broker;
-use crate::partition::{Acks, Commit, Written};
+use crate::counters::is_failure;
+use crate::partition::{Acks, Commit, Partition, Permit, Written};
 
 const FIRST_VERSION_WITH_ZSTD: i16 = 7;
+const FIRST_VERSION_WITH_ABORTABLE: i16 = 11;
+const FIRST_VERSION_THAT_ADDS_PARTITIONS: i16 = 12;
 const FIRST_VERSION_WITH_TOPIC_IDS: i16 = 13;
 
 /// A reply that may still wait for replicas.
@@ -32,6 +37,9 @@ pub struct PendingReply {
     awaited: Vec<Awaited>,
     /// Partitions that failed, by their place in the response.
     failed: Vec<(Place, PartitionId)>,
+    /// How many more refused records the answer may name, besides the first of each batch.
+    nameable: usize,
+    pub received: Instant,
     deadline: Instant,
 }
 
@@ -41,6 +49,15 @@ struct Awaited {
     place: Place,
     id: PartitionId,
     commit: Commit,
+}
+
+/// A valid batch for a partition that this broker leads.
+struct Checked {
+    partition: Arc<Partition>,
+    batch: ValidBatch,
+    /// The batch as it came.
+    records: Bytes,
+    acks: Acks,
 }
 
 struct Accepted {
@@ -71,15 +88,18 @@ pub async fn handle(cx: &Context<'_>, request: ProduceRequest) -> Result<Option<
         has_transactional_id: request.transactional_id.is_some(),
     };
     let timeout = Duration::from_millis(request.timeout_ms.try_into().unwrap_or(0));
+    let received = cx.broker.host.clock.now();
     let mut reply = PendingReply {
         correlation_id: cx.header.correlation_id,
         version: cx.version(),
         response: ProduceResponse::default(),
         awaited: Vec::new(),
         failed: Vec::new(),
-        deadline: cx.broker.host.clock.now() + timeout,
+        nameable: MAX_NAMED_RECORDS,
+        received,
+        deadline: received + timeout,
     };
-    let image = cx.broker.image();
+    let (image, mut transactional) = (cx.broker.image(), Vec::new());
     for (topic_place, data) in request.topic_data.into_iter().enumerate() {
         let topic = if cx.version() >= FIRST_VERSION_WITH_TOPIC_IDS {
             image.topic(data.topic_id).ok_or(ErrorCode::UNKNOWN_TOPIC_ID)
@@ -90,21 +110,34 @@ pub async fn handle(cx: &Context<'_>, request: ProduceRequest) -> Result<Option<
         for data in data.partition_data {
             let (index, place) = (data.index, (topic_place, partition_responses.len()));
             let records = data.records.into_bytes();
-            let written = async { append(cx, topic?, index, &records, acks?, sender).await }.await;
-            let id = PartitionId { topic: topic.map(|topic| topic.id).unwrap_or_default(), index };
-            let mut response = reply.record(place, id, written);
-            if tells_log_start(response.error_code, &records)
-                && let Some(partition) = cx.broker.replicas.get(id)
+            let written = match topic
+                .map_err(Refusal::Code)
+                .and_then(|topic| check(cx, topic, index, &records, acks?, sender))
             {
-                response.log_start_offset = partition.status().log_start;
-            }
-            partition_responses.push(response);
+                Ok(checked) if checked.batch.header().is_transactional() => {
+                    transactional.push((place, checked));
+                    partition_responses.push(PartitionResponse::default());
+                    continue;
+                }
+                Ok(checked) => append(checked, None).await,
+                Err(refusal) => Err(refusal),
+            };
+            let id = PartitionId { topic: topic.map(|topic| topic.id).unwrap_or_default(), index };
+            partition_responses.push(with_log_start(
+                reply.record(place, id, written),
+                cx.broker,
+                id,
+                &records,
+            ));
         }
         reply.response.responses.push(TopicResponse {
             name: data.name,
             topic_id: data.topic_id,
             partition_responses,
         });
+    }
+    if let Some(id) = request.transactional_id.filter(|_| !transactional.is_empty()) {
+        Box::pin(append_in_transaction(cx, &id, transactional, &mut reply)).await;
     }
     match (request.acks, reply.failed.first()) {
         (0, Some((place, _))) => Err(Hangup::SilentWriteFailed(reply.at(*place).error_code)),
@@ -113,25 +146,63 @@ pub async fn handle(cx: &Context<'_>, request: ProduceRequest) -> Result<Option<
     }
 }
 
-async fn append(
+fn check(
     cx: &Context<'_>,
     topic: &Arc<Topic>,
     index: PartitionIndex,
     records: &Bytes,
     acks: Acks,
     sender: Sender,
-) -> Result<Accepted, Refusal> {
+) -> Result<Checked, Refusal> {
     if is_internal_topic(&topic.name) {
         return Err(ErrorCode::INVALID_TOPIC_EXCEPTION.into());
     }
     let partition = cx.broker.replicas.find(topic, index)?;
+    partition.traffic.writes.add(1);
     let rules = batch_rules(&partition.settings_for_write(acks)?);
     let batch = rules.validate(records, sender, cx.broker.host.clock.wall()).map_err(Refusal::Batch)?;
-    if batch.header().is_transactional() {
-        // No transactional id is ever granted, and no marker would end this transaction.
-        return Err(ErrorCode::INVALID_PRODUCER_ID_MAPPING.into());
+    Ok(Checked { partition, batch, records: records.clone(), acks })
+}
+
+/// A request's transactional batches wait for each other, so that the coordinator is asked once.
+async fn append_in_transaction(
+    cx: &Context<'_>,
+    transactional_id: &str,
+    batches: Vec<(Place, Checked)>,
+    reply: &mut PendingReply,
+) {
+    let producer_of = |(_, checked): &(Place, Checked)| {
+        (checked.batch.header().producer_id(), checked.batch.header().producer_epoch())
+    };
+    let (producer_id, producer_epoch) = producer_of(&batches[0]);
+    let permits = if batches.iter().all(|batch| producer_of(batch) == (producer_id, producer_epoch)) {
+        let claim = Claim {
+            transactional_id,
+            producer_id,
+            producer_epoch,
+            adds_partitions: cx.version() >= FIRST_VERSION_THAT_ADDS_PARTITIONS,
+            knows_abortable: cx.version() >= FIRST_VERSION_WITH_ABORTABLE,
+        };
+        let writes =
+            batches.iter().map(|(_, checked)| (&*checked.partition, checked.batch.header().base_sequence()));
+        permits::obtain(cx.broker, claim, &Vec::from_iter(writes)).await
+    } else {
+        vec![Err(ErrorCode::INVALID_PRODUCER_ID_MAPPING); batches.len()]
+    };
+    for ((place, checked), permit) in batches.into_iter().zip(permits) {
+        let (id, records) = (checked.partition.id, checked.records.clone());
+        let written = async { append(checked, Some(permit?)).await }.await;
+        *reply.at(place) = with_log_start(reply.record(place, id, written), cx.broker, id, &records);
     }
-    let written = partition.append(batch, acks, LeaderEpoch::NONE).await?;
+}
+
+async fn append(checked: Checked, permit: Option<Permit>) -> Result<Accepted, Refusal> {
+    let Checked { partition, batch, records, acks } = checked;
+    let by_broker = batch.header().timestamp_type() == TimestampType::LogAppendTime;
+    let written = match permit {
+        Some(permit) => partition.append_permitted(batch, acks, permit).await?,
+        None => partition.append(batch, acks, LeaderEpoch::NONE).await?,
+    };
     if !written.appended.duplicate {
         partition.traffic.bytes_in.add(records.len() as u64);
         partition
@@ -139,7 +210,6 @@ async fn append(
             .records_in
             .add((written.appended.next_offset - written.appended.base_offset).unsigned_abs());
     }
-    let by_broker = rules.timestamp_type == TimestampType::LogAppendTime;
     Ok(Accepted {
         log_append_time: if by_broker { written.appended.timestamp } else { Timestamp::NONE },
         written,
@@ -164,16 +234,27 @@ fn batch_rules(settings: &TopicSettings) -> BatchRules {
 
 /// With it, a producer can tell a lost batch from one that retention took. Kafka leaves it out for
 /// anything but one whole batch.
-fn tells_log_start(error: ErrorCode, records: &[u8]) -> bool {
+fn with_log_start(
+    mut response: PartitionResponse,
+    broker: &Broker,
+    id: PartitionId,
+    records: &[u8],
+) -> PartitionResponse {
     let concerns_the_log = matches!(
-        error,
+        response.error_code,
         ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER
             | ErrorCode::INVALID_PRODUCER_EPOCH
             | ErrorCode::INVALID_RECORD
             | ErrorCode::INVALID_TIMESTAMP
             | ErrorCode::NOT_ENOUGH_REPLICAS
     );
-    concerns_the_log && Batches::new(records).take(2).flatten().count() == 1
+    if concerns_the_log
+        && Batches::new(records).take(2).flatten().count() == 1
+        && let Some(partition) = broker.replicas.get(id)
+    {
+        response.log_start_offset = partition.status().log_start;
+    }
+    response
 }
 
 fn refused(index: PartitionIndex, error_code: ErrorCode) -> PartitionResponse {
@@ -211,10 +292,13 @@ impl PendingReply {
             for (place, id) in std::mem::take(&mut self.failed) {
                 let response = self.at(place);
                 response.current_leader = hints.for_error(&image, id, response.error_code);
+                if let Some(partition) = broker.replicas.get(id).filter(|_| is_failure(response.error_code)) {
+                    partition.traffic.failed_writes.add(1);
+                }
             }
             self.response.node_endpoints = hints.endpoints(&image, listener);
         }
-        encode_response(output, self.correlation_id, self.version, &self.response)?;
+        broker.counters.encode_reply(output, self.correlation_id, self.version, &self.response)?;
         Ok(())
     }
 
@@ -242,13 +326,17 @@ impl PendingReply {
             }
             Err(Refusal::Code(code)) => refused(id.index, code),
             Err(Refusal::Batch(invalid)) => {
-                let message = Some(invalid.to_string());
-                let culprit =
-                    |batch_index| RecordError { batch_index, batch_index_error_message: message.clone() };
-                let record_errors = invalid.record_index().map(culprit).into_iter().collect();
+                let culprits = invalid.culprits().take(self.nameable.max(1));
+                let record_errors: Vec<_> = culprits
+                    .map(|(batch_index, fault)| RecordError {
+                        batch_index,
+                        batch_index_error_message: Some(fault.to_string()),
+                    })
+                    .collect();
+                self.nameable = self.nameable.saturating_sub(record_errors.len());
                 PartitionResponse {
                     record_errors,
-                    error_message: message,
+                    error_message: Some(invalid.to_string()),
                     ..refused(id.index, invalid.code())
                 }
             }

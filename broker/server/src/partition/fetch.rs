@@ -9,15 +9,35 @@ use klamm_replication::{BytesPerSecond, FetchPosition, FollowerFetch, SlotId, ch
 
 use super::{Advice, Holdings, Inbox, Partition, Role, State, Watch};
 
+/// Whether a consumer may see the records of transactions that are open or aborted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Isolation {
+    Uncommitted,
+    Committed,
+}
+
+impl Isolation {
+    pub fn of_level(isolation_level: i8) -> Isolation {
+        if isolation_level == 1 { Isolation::Committed } else { Isolation::Uncommitted }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reader {
-    /// Sees committed records only. Newer clients may read them from a follower.
+    /// Sees nothing past the high watermark. Newer clients may read from a follower.
     Consumer {
         may_use_follower: bool,
+        isolation: Isolation,
     },
     Follower(NodeId, BrokerEpoch),
     /// This broker's own coordinator, replaying the log to its end.
     Coordinator,
+}
+
+impl Reader {
+    pub fn reads_committed(self) -> bool {
+        matches!(self, Reader::Consumer { isolation: Isolation::Committed, .. })
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -32,6 +52,7 @@ pub struct FetchAsk {
 
 pub struct Fetched {
     pub high_watermark: Offset,
+    pub last_stable_offset: Offset,
     pub log_start: Offset,
     pub advice: Advice,
     pub content: Content,
@@ -88,12 +109,17 @@ impl Partition {
     /// A follower in `rack` that can serve a consumer from `offset`, unless this broker is in it too.
     pub fn follower_in_rack(&self, rack: &str, offset: Offset) -> Option<NodeId> {
         let settings = &self.surroundings.settings;
-        if !settings.fetch.rack_aware || rack.is_empty() || settings.rack.as_deref() == Some(rack) {
+        if !settings.fetch.rack_aware || rack.is_empty() {
             return None;
         }
-        let (image, state) = (self.surroundings.image(), self.state.lock());
+        let image = self.surroundings.image();
+        let is_there = |node: &NodeId| image.broker(*node).is_some_and(|broker| broker.rack() == Some(rack));
+        if is_there(&settings.node_id) {
+            return None;
+        }
+        let state = self.state.lock();
         let mut followers = state.leader(LeaderEpoch::NONE).ok()?.followers_holding(offset);
-        followers.find(|node| image.broker(*node).is_some_and(|broker| broker.rack() == Some(rack)))
+        followers.find(is_there)
     }
 
     /// Checks the reader, and plans a read if there are records for it.
@@ -103,6 +129,7 @@ impl Partition {
         let unread = |state: &State, content| Plan {
             fetched: Fetched {
                 high_watermark: state.high_watermark,
+                last_stable_offset: state.visible_end(Isolation::Committed),
                 log_start: state.log.start_offset(),
                 advice: if matches!(reader, Reader::Follower(..)) {
                     state.peers.advice
@@ -141,7 +168,7 @@ impl Partition {
             self.settle(&mut state, now);
         }
         let bound = match reader {
-            Reader::Consumer { .. } => state.high_watermark,
+            Reader::Consumer { isolation, .. } => state.visible_end(isolation),
             Reader::Follower(..) | Reader::Coordinator => state.log.end_offset(),
         };
         if position.offset >= bound {
@@ -150,7 +177,13 @@ impl Partition {
         if throttled {
             return Ok(unread(&state, Content::Throttled));
         }
-        let range = ReadRange { from: position.offset, bound, max_bytes, first_batch_whole };
+        let range = ReadRange {
+            from: position.offset,
+            bound,
+            max_bytes,
+            first_batch_whole,
+            with_aborted: reader.reads_committed(),
+        };
         let read = state.log.read(range).map_err(|error| self.code_for(error))?;
         Ok(Plan { read: Some(read), rate, ..unread(&state, Content::Withheld) })
     }
@@ -160,7 +193,8 @@ impl State {
     /// Refuses a reader, or tells it that its position is not on this log.
     fn check(&self, reader: Reader, position: FetchPosition) -> Result<Option<Content>, ErrorCode> {
         let (start, end) = (self.log.start_offset(), self.log.end_offset());
-        if let (Reader::Consumer { may_use_follower: true }, Role::Follower(epoch)) = (reader, &self.role) {
+        if let (Reader::Consumer { may_use_follower: true, .. }, Role::Follower(epoch)) = (reader, &self.role)
+        {
             check_leader_epoch(position.leader_epoch, *epoch)?;
             // Only the leader may say that an offset is wrong: a consumer resets its position on hearing it.
             let is_here = self.in_sync && (start..=end).contains(&position.offset);

@@ -48,7 +48,7 @@ impl Partition {
                 self.follow_start(asked, log_start).await?;
                 let bytes = records.len();
                 if bytes > 0 {
-                    self.claim_room(bytes)?;
+                    self.claim_room(bytes, false)?;
                 }
                 let appended = self.append_replicated(asked, records, high_watermark).await;
                 self.state.lock().take_advice(asked, advice);
@@ -172,6 +172,7 @@ impl State {
         let committed = high_watermark.min(self.log.end_offset());
         if committed > self.high_watermark {
             self.high_watermark = committed;
+            self.log.note_committed(committed);
             self.watchers.tell(News::Committed);
         }
         Ok(())

@@ -6,7 +6,7 @@ use klamm_log::{Found, LogError};
 use klamm_protocol::{ErrorCode, LeaderEpoch, Offset, Timestamp};
 use klamm_replication::divergence::EpochEnd;
 
-use super::Partition;
+use super::{Isolation, Partition};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Lookup {
@@ -20,10 +20,11 @@ pub enum Lookup {
 }
 
 impl Partition {
-    /// Looks among the committed records.
+    /// Looks among the records that a consumer may see.
     pub async fn look_up(
         self: &Arc<Self>,
         lookup: Lookup,
+        isolation: Isolation,
         epoch: LeaderEpoch,
     ) -> Result<Option<Found>, ErrorCode> {
         loop {
@@ -31,7 +32,7 @@ impl Partition {
                 let state = self.state.lock();
                 let leader = state.leader(epoch)?;
                 let (current, knows_committed_end) = (leader.epoch(), leader.knows_committed_end());
-                let bound = state.high_watermark;
+                let bound = state.visible_end(isolation);
                 let untimed =
                     |offset: Offset, epoch| Ok(Some(Found { offset, timestamp: Timestamp::NONE, epoch }));
                 let search = match lookup {

@@ -1,5 +1,6 @@
 //! One replica on this broker: its log and its role, under one lock.
 
+mod backlog;
 mod commit;
 mod compaction;
 mod fetch;
@@ -10,6 +11,7 @@ mod retention;
 mod role;
 mod room;
 mod surroundings;
+mod transactions;
 mod upkeep;
 mod watch;
 mod write;
@@ -23,15 +25,17 @@ use klamm_replication::{Leader, check_leader_epoch};
 use parking_lot::Mutex;
 use tracing::warn;
 
+pub use backlog::Backlog;
 pub use commit::Commit;
 use commit::CommitQueue;
-pub use fetch::{Content, FetchAsk, Fetched, Reader};
+pub use fetch::{Content, FetchAsk, Fetched, Isolation, Reader};
 pub use follow::LeaderReply;
 pub use holdings::{Advice, Holdings};
 pub use lookup::Lookup;
 pub use role::{Duty, Terms, log_config};
 pub use room::reserve;
 pub use surroundings::Surroundings;
+pub use transactions::{Ending, Permit};
 pub use watch::{Inbox, Watch};
 use watch::{News, Watchers};
 pub use write::{Acks, Written};
@@ -81,6 +85,8 @@ pub struct Status {
     pub under_minimum: bool,
     pub log_start: Offset,
     pub high_watermark: Offset,
+    pub last_stable_offset: Offset,
+    pub open_transactions: usize,
     pub bytes: u64,
 }
 
@@ -128,6 +134,8 @@ impl Partition {
             under_minimum: leader.is_some_and(|leader| !leader.has_enough_in_sync()),
             log_start: state.log.start_offset(),
             high_watermark: state.high_watermark,
+            last_stable_offset: state.visible_end(Isolation::Committed),
+            open_transactions: state.log.open_transactions(),
             bytes: state.log.size(),
         }
     }
@@ -154,17 +162,19 @@ impl Partition {
         }
         if leader.advance(own_end, &*self.surroundings, now) {
             state.high_watermark = leader.high_watermark();
+            state.log.note_committed(state.high_watermark);
             state.commits.commit_below(state.high_watermark);
             let followers_serve_reads = self.surroundings.settings.fetch.rack_aware;
             state.watchers.tell(if followers_serve_reads { News::CommittedForAll } else { News::Committed });
         }
     }
 
-    fn claim_room(&self, bytes: usize) -> Result<(), ErrorCode> {
+    /// Markers may use the reserve, since nothing can be compacted or read past an open transaction.
+    fn claim_room(&self, bytes: usize, is_marker: bool) -> Result<(), ErrorCode> {
         let Surroundings { host, settings, room, .. } = &*self.surroundings;
-        if room
-            .admits(bytes as u64, is_internal_topic(&self.topic), || host.disk.space(&settings.log_dir).ok())
-        {
+        if room.admits(bytes as u64, is_marker || is_internal_topic(&self.topic), || {
+            host.disk.space(&settings.log_dir).ok()
+        }) {
             return Ok(());
         }
         if self.surroundings.may_complain() {
@@ -186,6 +196,14 @@ impl Partition {
 }
 
 impl State {
+    /// Consumers see the records below this.
+    fn visible_end(&self, isolation: Isolation) -> Offset {
+        match isolation {
+            Isolation::Uncommitted => self.high_watermark,
+            Isolation::Committed => self.log.last_stable_offset(self.high_watermark),
+        }
+    }
+
     /// This broker's leadership, if it is the one that a request names.
     fn leader(&self, claimed: LeaderEpoch) -> Result<&Leader, ErrorCode> {
         match &self.role {

@@ -1,12 +1,13 @@
 //! What all of a broker's partitions share.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use klamm_host::Host;
 use klamm_log::LogError;
 use klamm_metadata::Image;
+use klamm_metrics::Histogram;
 use klamm_protocol::{BrokerEpoch, NodeId, PartitionId};
 use klamm_replication::{LiveBrokers, Throttle};
 use klamm_settings::NodeSettings;
@@ -22,8 +23,12 @@ const COMPLAINT_INTERVAL: Duration = Duration::from_secs(5);
 pub struct Surroundings {
     pub host: Host,
     pub settings: Arc<NodeSettings>,
+    /// For calling brokers whose listener uses TLS.
+    pub peer_tls: OnceLock<Arc<klamm_tls::Tls>>,
     /// Followed partitions whose leaders have yet to hear of a deletion or a compaction.
     pub unreported: Mutex<BTreeSet<PartitionId>>,
+    /// How long each flush of a log took.
+    pub flushes: Histogram,
     pub(super) room: Room,
     pub(super) sending: Mutex<Throttle>,
     pub(super) fetching: Mutex<Throttle>,
@@ -40,7 +45,9 @@ impl Surroundings {
         Surroundings {
             host,
             settings,
+            peer_tls: OnceLock::new(),
             unreported: Mutex::default(),
+            flushes: Histogram::default(),
             room: Room::default(),
             sending: Mutex::default(),
             fetching: Mutex::default(),

@@ -82,7 +82,9 @@ impl Partition {
     /// Holds the lock only around the fsync, not during it.
     fn flush(self: &Arc<Self>, what: Flush) -> Result<(), LogError> {
         let Some(job) = self.state.lock().log.flush_job(what)? else { return Ok(()) };
+        let began = self.now();
         let flushed = job.run()?;
+        self.surroundings.flushes.observe(self.now() - began);
         let state = &mut *self.state.lock();
         state.log.note_flushed(flushed);
         self.settle(state, self.now());

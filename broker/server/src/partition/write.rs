@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use klamm_log::Appended;
+use klamm_log::{Appended, Question};
 use klamm_protocol::record::ValidBatch;
 use klamm_protocol::{ErrorCode, LeaderEpoch, Offset};
 use klamm_settings::TopicSettings;
@@ -13,6 +13,21 @@ use super::{Commit, News, Partition, Role, State};
 pub enum Acks {
     Leader,
     AllInSync,
+}
+
+pub(super) struct Write {
+    pub batch: ValidBatch,
+    pub acks: Acks,
+    /// The leadership that must still hold, or `NONE` for any.
+    pub epoch: LeaderEpoch,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Kind {
+    Plain,
+    Transactional(Option<Question>),
+    Marker { raises_epoch: bool },
 }
 
 pub struct Written {
@@ -36,19 +51,25 @@ impl Partition {
         acks: Acks,
         epoch: LeaderEpoch,
     ) -> Result<Written, ErrorCode> {
-        self.claim_room(batch.header().size())?;
+        self.write(Write { batch, acks, epoch, kind: Kind::Plain }).await
+    }
+
+    pub(super) async fn write(self: &Arc<Self>, write: Write) -> Result<Written, ErrorCode> {
+        self.claim_room(write.batch.header().size(), matches!(write.kind, Kind::Marker { .. }))?;
         let warm = {
             let mut state = self.state.lock();
-            let current = state.admit_write(acks, epoch)?;
-            let may_wait = state.log.append_may_wait(&batch, current);
-            (!may_wait).then(|| self.append_locked(&mut state, &batch, acks, epoch))
+            let epoch = state.admit_write(write.acks, write.epoch)?;
+            let may_wait = state.log.append_may_wait(&write.batch, epoch);
+            (!may_wait).then(|| self.append_locked(&mut state, &write, epoch))
+        };
+        let cold = move |this: &Arc<Self>| {
+            let mut state = this.state.lock();
+            let epoch = state.admit_write(write.acks, write.epoch)?;
+            this.append_locked(&mut state, &write, epoch)
         };
         let written = match warm {
             Some(written) => written?,
-            None => {
-                self.on_disk(move |this| this.append_locked(&mut this.state.lock(), &batch, acks, epoch))
-                    .await?
-            }
+            None => self.on_disk(cold).await?,
         };
         if written.needs_flush {
             self.flush_records_below(written.appended.next_offset).await?;
@@ -68,12 +89,15 @@ impl Partition {
     fn append_locked(
         self: &Arc<Self>,
         state: &mut State,
-        batch: &ValidBatch,
-        acks: Acks,
+        write: &Write,
         epoch: LeaderEpoch,
     ) -> Result<Written, ErrorCode> {
-        let epoch = state.admit_write(acks, epoch)?;
-        let appended = state.log.append(batch, epoch).map_err(|error| self.code_for(error))?;
+        let appended = match write.kind {
+            Kind::Plain => state.log.append(&write.batch, epoch),
+            Kind::Transactional(question) => state.log.append_admitted(&write.batch, epoch, question),
+            Kind::Marker { raises_epoch } => state.log.append_marker(&write.batch, epoch, raises_epoch),
+        };
+        let appended = appended.map_err(|error| self.code_for(error))?;
         let now = self.now();
         state.upkeep.note_change();
         if let Role::Leader(leader) = &mut state.role {
@@ -82,7 +106,7 @@ impl Partition {
         state.watchers.tell(News::Appended);
         self.settle(state, now);
         let commit =
-            if acks == Acks::AllInSync { state.commit_of(appended.next_offset) } else { Commit::DONE };
+            if write.acks == Acks::AllInSync { state.commit_of(appended.next_offset) } else { Commit::DONE };
         Ok(Written {
             appended,
             log_start: state.log.start_offset(),

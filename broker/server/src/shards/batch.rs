@@ -5,6 +5,8 @@ use klamm_coordinator::{RecordError, Stored};
 use klamm_protocol::Timestamp;
 use klamm_protocol::record::{BatchBuilder, Codec, ValidBatch};
 
+use super::Transaction;
+
 /// The most that a record's lengths and deltas take.
 const RECORD_OVERHEAD: usize = 24;
 
@@ -20,10 +22,15 @@ pub(super) enum Unfit {
 pub(super) fn pack(
     records: &[impl Stored],
     divisible: bool,
+    transaction: Option<Transaction>,
     max_bytes: usize,
     now: Timestamp,
 ) -> Result<(ValidBatch, usize), Unfit> {
     let mut batch = BatchBuilder::new(Codec::None);
+    if let Some(Transaction { producer_id, producer_epoch, .. }) = transaction {
+        let no_sequence = -1;
+        batch = batch.producer(producer_id, producer_epoch, no_sequence).transactional();
+    }
     let mut count = 0;
     for record in records {
         let (key, value) = record.encode()?;

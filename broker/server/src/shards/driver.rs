@@ -7,15 +7,15 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use klamm_coordinator::{Context, Coordinator, Effects, Now, Ticket};
+use klamm_coordinator::{Context, Coordinator, Effects, Now, Origin, Ticket};
 use klamm_protocol::{ErrorCode, LeaderEpoch, Offset};
 use tokio::sync::{mpsc, watch};
 use tokio::time::{sleep, sleep_until};
 use tracing::{debug, error, warn};
 
 use super::load::load;
-use super::{Blueprint, Caller, Request, View, batch};
-use crate::partition::{Acks, Commit, Partition};
+use super::{Blueprint, Caller, Request, Transaction, View, batch};
+use crate::partition::{Acks, Commit, Ending, Partition};
 
 const LOAD_RETRY: Duration = Duration::from_secs(30);
 /// Deadlines take turns with requests, so that neither starves the other.
@@ -76,7 +76,8 @@ pub(super) async fn run<C: Coordinator>(
     }
 }
 
-/// Answers every request with `error` until `work` is done.
+/// Answers every request with `error` until `work` is done. A marker's sender hears that this
+/// broker does not lead, and tries again.
 async fn refusing<C: Coordinator, T>(
     queue: &mut mpsc::Receiver<Request<C>>,
     error: ErrorCode,
@@ -88,7 +89,9 @@ async fn refusing<C: Coordinator, T>(
             biased;
             output = &mut work => return output,
             Some(request) = queue.recv() => {
-                _ = request.caller.send((Err(error), None));
+                if let Request::Decide { caller, .. } = request {
+                    _ = caller.send((Err(error), None));
+                }
             }
         }
     }
@@ -126,13 +129,24 @@ impl<C: Coordinator> Driver<'_, C> {
             if seen.deletions != self.view.deletions {
                 self.state.on_topics_changed(Context { now: self.post.now(), topics: &self.view });
             }
-            if let Some(Request { command, caller }) = request {
-                let ticket = self.next_ticket;
-                self.next_ticket.0 += 1;
-                self.callers.insert(ticket, caller);
-                let effects =
-                    self.state.decide(ticket, command, Context { now: self.post.now(), topics: &self.view });
-                self.carry_out(effects).await?;
+            match request {
+                Some(Request::Decide { command, transaction, caller }) => {
+                    let ticket = self.next_ticket;
+                    self.next_ticket.0 += 1;
+                    self.callers.insert(ticket, caller);
+                    let effects = self.state.decide(
+                        ticket,
+                        command,
+                        Context { now: self.post.now(), topics: &self.view },
+                    );
+                    self.carry_out(effects, transaction).await?;
+                }
+                Some(Request::End { ending, caller }) => {
+                    let written = self.end_transaction(ending).await;
+                    let commit = self.commit()?;
+                    _ = caller.send(written.map(|()| commit));
+                }
+                None => {}
             }
             for _ in 0..DEADLINES_PER_TURN {
                 let now = self.post.now();
@@ -140,14 +154,14 @@ impl<C: Coordinator> Driver<'_, C> {
                     break;
                 }
                 let effects = self.state.on_deadline(Context { now, topics: &self.view });
-                self.carry_out(effects).await?;
+                self.carry_out(effects, None).await?;
             }
         }
     }
 
-    async fn carry_out(&mut self, effects: Effects<C>) -> Result<(), Stop> {
+    async fn carry_out(&mut self, effects: Effects<C>, transaction: Option<Transaction>) -> Result<(), Stop> {
         let Effects { mut records, divisible, mut replies } = effects;
-        let written = self.write(&mut records, divisible).await;
+        let written = self.write(&mut records, divisible, transaction).await;
         self.commit()?;
         if let Err(error) = written {
             let abandoned = self.state.on_refused(&records, self.post.now());
@@ -171,20 +185,41 @@ impl<C: Coordinator> Driver<'_, C> {
     }
 
     /// Leaves in `records` those that the log did not take.
-    async fn write(&mut self, records: &mut Vec<C::Record>, divisible: bool) -> Result<(), ErrorCode> {
+    async fn write(
+        &mut self,
+        records: &mut Vec<C::Record>,
+        divisible: bool,
+        transaction: Option<Transaction>,
+    ) -> Result<(), ErrorCode> {
         let Post { blueprint, partition, epoch } = self.post;
         while !records.is_empty() {
             let max_bytes =
                 partition.settings_for_write(Acks::AllInSync).map_err(as_coordinator)?.max_message_bytes;
-            let packed = batch::pack(records, divisible, max_bytes, blueprint.host.clock.wall());
+            let packed = batch::pack(records, divisible, transaction, max_bytes, blueprint.host.clock.wall());
             let (batch, count) = packed.map_err(|cause| {
                 warn!(topic = blueprint.topic, partition = partition.id.index.0, %cause, "cannot store records");
                 ErrorCode::MESSAGE_TOO_LARGE
             })?;
-            partition.append(batch, Acks::AllInSync, *epoch).await.map_err(as_coordinator)?;
-            self.end = self.end + count as i64;
-            records.drain(..count).for_each(|record| self.state.apply(record));
+            match transaction {
+                Some(Transaction { permit, .. }) => {
+                    partition.append_permitted(batch, Acks::AllInSync, permit).await
+                }
+                None => partition.append(batch, Acks::AllInSync, *epoch).await,
+            }
+            .map_err(as_coordinator)?;
+            for record in records.drain(..count) {
+                let transaction = transaction.map(|transaction| transaction.producer_id);
+                self.state.apply(record, Origin { offset: self.end, transaction });
+                self.end = self.end.next();
+            }
         }
+        Ok(())
+    }
+
+    async fn end_transaction(&mut self, ending: Ending) -> Result<(), ErrorCode> {
+        self.post.partition.append_marker(ending, self.post.epoch).await?;
+        self.state.apply_marker(ending.marker.producer_id, ending.marker.outcome);
+        self.end = self.end.next();
         Ok(())
     }
 }
@@ -194,6 +229,7 @@ fn as_coordinator(error: ErrorCode) -> ErrorCode {
     match error {
         ErrorCode::NOT_ENOUGH_REPLICAS => ErrorCode::COORDINATOR_NOT_AVAILABLE,
         ErrorCode::RECORD_LIST_TOO_LARGE => ErrorCode::MESSAGE_TOO_LARGE,
+        ErrorCode::INVALID_PRODUCER_EPOCH | ErrorCode::INVALID_TXN_STATE => error,
         // The leadership or the disk is gone, so another broker is the best hope.
         _ => ErrorCode::NOT_COORDINATOR,
     }

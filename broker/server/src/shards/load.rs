@@ -1,8 +1,8 @@
 //! Rebuilds a coordinator from its partition's log.
 
-use klamm_coordinator::{Coordinator, RecordError, Stored};
+use klamm_coordinator::{Coordinator, Origin, RecordError, Stored};
 use klamm_log::{FileSlice, LogError};
-use klamm_protocol::record::{BatchError, Batches, InflateBuffer};
+use klamm_protocol::record::{BatchError, Batches, InflateBuffer, Marker, Record};
 use klamm_protocol::{ErrorCode, LeaderEpoch, Offset};
 use klamm_replication::FetchPosition;
 
@@ -58,12 +58,21 @@ fn replay<C: Coordinator>(state: &mut C, slice: &FileSlice, from: Offset) -> Res
         let damaged = |error| LoadError::Batch(next, error);
         let batch = batch.map_err(damaged)?;
         batch.verify_crc().map_err(damaged)?;
-        for record in batch.records(&mut buffer).map_err(damaged)? {
-            let record = record.map_err(damaged)?;
-            let decoded = C::Record::decode(record.key.unwrap_or_default(), record.value);
-            state.apply(decoded.map_err(|error| LoadError::Record(record.offset, error))?);
+        let header = batch.header();
+        if let Some(marker) = Marker::read(header, batch.body()) {
+            state.apply_marker(marker.producer_id, marker.outcome);
+        } else if !header.is_control() {
+            let transaction = header.is_transactional().then(|| header.producer_id());
+            for record in batch.records(&mut buffer).map_err(damaged)? {
+                let Record { offset, key, value, .. } = record.map_err(damaged)?;
+                let decoded = C::Record::decode(key.unwrap_or_default(), value);
+                state.apply(
+                    decoded.map_err(|error| LoadError::Record(offset, error))?,
+                    Origin { offset, transaction },
+                );
+            }
         }
-        next = batch.header().next_offset();
+        next = header.next_offset();
     }
     if next > from { Ok(next) } else { Err(LoadError::Gap(from)) }
 }

@@ -14,16 +14,19 @@ use std::time::Duration;
 use klamm_coordinator::{Coordinator, Topic, Topics, partition_for};
 use klamm_host::Host;
 use klamm_metadata::{Changes, Image};
-use klamm_protocol::{ErrorCode, LeaderEpoch, NodeId, PartitionId, PartitionIndex, TopicId};
+use klamm_protocol::{
+    ErrorCode, LeaderEpoch, NodeId, PartitionId, PartitionIndex, ProducerEpoch, ProducerId, TopicId,
+};
 use parking_lot::RwLock;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::AbortHandle;
 use tokio::time::timeout;
 
-use crate::partition::{Commit, Partition};
+use crate::partition::{Commit, Ending, Partition, Permit};
 
 /// Further requests wait in their connections.
 const QUEUE_LENGTH: usize = 256;
+const DEPOSED: ErrorCode = ErrorCode::NOT_COORDINATOR;
 
 pub struct Blueprint<C> {
     pub topic: &'static str,
@@ -53,9 +56,17 @@ impl<C: Coordinator> Drop for Shard<C> {
     }
 }
 
-struct Request<C: Coordinator> {
-    command: C::Command,
-    caller: Caller<C>,
+/// A producer's transaction, in which a decision's records are written.
+#[derive(Clone, Copy)]
+pub struct Transaction {
+    pub producer_id: ProducerId,
+    pub producer_epoch: ProducerEpoch,
+    pub permit: Permit,
+}
+
+enum Request<C: Coordinator> {
+    Decide { command: C::Command, transaction: Option<Transaction>, caller: Caller<C> },
+    End { ending: Ending, caller: oneshot::Sender<Result<Commit, ErrorCode>> },
 }
 
 /// Gets the reply with the commit that must come before it, and waits for that by itself.
@@ -120,27 +131,54 @@ impl<C: Coordinator> Shards<C> {
         all.filter(|(_, state)| state.leader == Some(self.blueprint.node)).map(|(index, _)| index).collect()
     }
 
-    /// Asks the shard that owns `key`.
-    pub async fn ask(&self, key: &str, command: C::Command) -> Result<C::Reply, ErrorCode> {
+    pub fn partition_of(&self, key: &str) -> Result<PartitionIndex, ErrorCode> {
         let count =
             self.view.borrow().image.topic_named(self.blueprint.topic).map(|topic| topic.partition_count());
-        let index = count.and_then(|count| partition_for(key, count)).ok_or(ErrorCode::NOT_COORDINATOR)?;
-        self.ask_at(index, command).await
+        count.and_then(|count| partition_for(key, count)).ok_or(DEPOSED)
+    }
+
+    /// Asks the shard that owns `key`.
+    pub async fn ask(&self, key: &str, command: C::Command) -> Result<C::Reply, ErrorCode> {
+        self.ask_at(self.partition_of(key)?, command).await
     }
 
     /// Besides the coordinator's own errors: `NOT_COORDINATOR`, `COORDINATOR_LOAD_IN_PROGRESS`,
     /// `COORDINATOR_NOT_AVAILABLE`, and `MESSAGE_TOO_LARGE` for records that fit no batch.
     pub async fn ask_at(&self, index: PartitionIndex, command: C::Command) -> Result<C::Reply, ErrorCode> {
-        const DEPOSED: ErrorCode = ErrorCode::NOT_COORDINATOR;
-        let requests = self.led.read().get(&index).map(|shard| shard.requests.clone()).ok_or(DEPOSED)?;
-        let (caller, answer) = oneshot::channel();
-        requests.send(Request { command, caller }).await.map_err(|_| DEPOSED)?;
-        let (reply, commit) = answer.await.map_err(|_| DEPOSED)?;
+        self.ask_within(index, command, None).await
+    }
+
+    pub async fn ask_within(
+        &self,
+        index: PartitionIndex,
+        command: C::Command,
+        transaction: Option<Transaction>,
+    ) -> Result<C::Reply, ErrorCode> {
+        let (reply, commit) =
+            self.call(index, |caller| Request::Decide { command, transaction, caller }).await?;
         if let Some(commit) = commit {
             let committed = timeout(self.blueprint.commit_timeout, commit).await;
             committed.map_err(|_| ErrorCode::COORDINATOR_NOT_AVAILABLE)?.map_err(|_| DEPOSED)?;
         }
         reply
+    }
+
+    /// Appends a marker and applies it, so that the transaction's records count once it is committed.
+    /// The errors are a partition's.
+    pub async fn end_transaction(&self, index: PartitionIndex, ending: Ending) -> Result<Commit, ErrorCode> {
+        let answer = self.call(index, |caller| Request::End { ending, caller }).await;
+        answer.unwrap_or(Err(ErrorCode::NOT_LEADER_OR_FOLLOWER))
+    }
+
+    async fn call<T>(
+        &self,
+        index: PartitionIndex,
+        request: impl FnOnce(oneshot::Sender<T>) -> Request<C>,
+    ) -> Result<T, ErrorCode> {
+        let requests = self.led.read().get(&index).map(|shard| shard.requests.clone()).ok_or(DEPOSED)?;
+        let (caller, answer) = oneshot::channel();
+        requests.send(request(caller)).await.map_err(|_| DEPOSED)?;
+        answer.await.map_err(|_| DEPOSED)
     }
 }
 
@@ -151,6 +189,15 @@ impl Topics for View {
 
     fn by_id(&self, id: TopicId) -> Option<Topic<'_>> {
         self.image.topic(id).map(|topic| summary(topic))
+    }
+
+    fn names_after(&self, name: &str) -> Box<dyn Iterator<Item = &str> + '_> {
+        Box::new(self.image.topic_names_after(name))
+    }
+
+    /// Between two deletions, the number of partitions only rises.
+    fn version(&self) -> u64 {
+        self.deletions << u32::BITS | self.image.partition_count() as u64
     }
 }
 

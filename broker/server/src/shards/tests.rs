@@ -59,7 +59,7 @@ impl Coordinator for Notes {
     type Reply = usize;
     type Record = Note;
 
-    fn apply(&mut self, _: Note) {
+    fn apply(&mut self, _: Note, _: klamm_coordinator::Origin) {
         self.count += 1;
     }
 

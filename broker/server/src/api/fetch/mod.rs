@@ -17,7 +17,7 @@ use slot::{Slot, TopicKey};
 
 use super::Context;
 use crate::counters::Presence;
-use crate::partition::{Content, Inbox, Reader};
+use crate::partition::{Content, Inbox, Isolation, Reader};
 
 const FIRST_VERSION_FROM_FOLLOWERS: i16 = 11;
 const FIRST_VERSION_WITH_TOPIC_IDS: i16 = 13;
@@ -73,7 +73,6 @@ pub async fn handle(
     let min_bytes = size(request.min_bytes).min(max_bytes.max(1));
     let max_wait =
         Duration::from_millis(size(request.max_wait_ms) as u64).min(cx.broker.settings.network.max_idle);
-    let read_committed = request.isolation_level == 1;
     let by_consumer = matches!(session.reader, Reader::Consumer { .. });
     let rack = if by_consumer { std::mem::take(&mut request.rack_id) } else { String::new() };
     drop(request);
@@ -92,7 +91,7 @@ pub async fn handle(
             () = session.inbox.urgent() => {}
         }
     }
-    let reply = FetchReply::gather(cx, &mut session, read_committed);
+    let reply = FetchReply::gather(cx, &mut session);
     if session.slots.id() != SessionId::NONE {
         *kept = Some(session);
     }
@@ -109,7 +108,10 @@ fn resume(
     let by_topic_id = cx.version() >= FIRST_VERSION_WITH_TOPIC_IDS;
     let reader = match follower_of(request) {
         Some((node, broker_epoch)) => Reader::Follower(node, broker_epoch),
-        None => Reader::Consumer { may_use_follower: cx.version() >= FIRST_VERSION_FROM_FOLLOWERS },
+        None => Reader::Consumer {
+            may_use_follower: cx.version() >= FIRST_VERSION_FROM_FOLLOWERS,
+            isolation: Isolation::of_level(request.isolation_level),
+        },
     };
     if !epoch.is_full() {
         let session = kept.as_mut().filter(|session| session.slots.id() == id && session.is_for(reader));
