@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use klamm_metadata::decide::MAX_PARTITIONS_PER_REQUEST;
 use klamm_protocol::messages::create_topics::{ConfigRequest, CreateTopicsRequest, TopicRequest};
-use klamm_protocol::{ErrorCode, OFFSETS_TOPIC, Request, is_internal_topic};
-use klamm_settings::NodeSettings;
+use klamm_protocol::{ErrorCode, OFFSETS_TOPIC, Request, TRANSACTIONS_TOPIC, is_internal_topic};
+use klamm_settings::{Factors, NodeSettings};
 use parking_lot::Mutex;
 use tracing::warn;
 
@@ -17,13 +17,20 @@ const MAX_UNDERWAY: usize = 1000;
 const TIMEOUT: Duration = Duration::from_secs(10);
 /// Clients ask many times a second, and a refusal would be the same each time.
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
+/// Kafka's default, whatever the broker's is: a transaction that has begun must find room for its end.
+const TRANSACTIONS_MAX_BATCH: &str = "1048588";
 
 /// The names that the controller is being asked for.
 #[derive(Default)]
 pub struct Underway(Mutex<BTreeSet<String>>);
 
 pub fn request<'a>(broker: &Arc<Broker>, names: impl IntoIterator<Item = &'a str>) {
-    let topics = claim(&mut broker.auto_creations.0.lock(), &broker.settings, names);
+    let mut names = names.into_iter().peekable();
+    if names.peek().is_none() {
+        return;
+    }
+    let factors = broker.layers(&broker.image()).factors();
+    let topics = claim(&mut broker.auto_creations.0.lock(), &broker.settings, factors, names);
     if !topics.is_empty() {
         tokio::spawn(create(Arc::clone(broker), topics));
     }
@@ -33,12 +40,13 @@ pub fn request<'a>(broker: &Arc<Broker>, names: impl IntoIterator<Item = &'a str
 fn claim<'a>(
     underway: &mut BTreeSet<String>,
     settings: &NodeSettings,
+    factors: Factors,
     names: impl IntoIterator<Item = &'a str>,
 ) -> Vec<TopicRequest> {
     let (mut topics, mut partitions) = (Vec::new(), 0);
-    for topic in names.into_iter().filter_map(|name| describe(settings, name)) {
-        // The offsets topic always has a place, so that a flood of names cannot keep groups from forming.
-        if underway.len() >= MAX_UNDERWAY && topic.name != OFFSETS_TOPIC {
+    for topic in names.into_iter().map(|name| describe(settings, factors, name)) {
+        // Internal topics always have a place, so that a flood of names cannot hold up the coordinators.
+        if underway.len() >= MAX_UNDERWAY && !is_internal_topic(&topic.name) {
             break;
         }
         if underway.contains(&topic.name) {
@@ -54,7 +62,7 @@ fn claim<'a>(
     topics
 }
 
-fn describe(settings: &NodeSettings, name: &str) -> Option<TopicRequest> {
+fn describe(settings: &NodeSettings, factors: Factors, name: &str) -> TopicRequest {
     let config =
         |name: &str, value: &str| ConfigRequest { name: name.to_owned(), value: Some(value.to_owned()) };
     let (num_partitions, replication_factor, configs) = match name {
@@ -65,19 +73,29 @@ fn describe(settings: &NodeSettings, name: &str) -> Option<TopicRequest> {
                 config("compression.type", "producer"),
                 config("segment.bytes", &offsets.topic_segment_bytes.to_string()),
             ];
-            (offsets.topic_partitions, offsets.topic_replication_factor, configs)
+            (offsets.topic_partitions, factors.offsets, configs)
         }
-        // With the defaults for users' topics it would be wrong for good.
-        _ if is_internal_topic(name) => return None,
-        _ => (settings.topics.default_partitions, settings.topics.default_replication_factor, Vec::new()),
+        TRANSACTIONS_TOPIC => {
+            let transactions = &settings.transactions;
+            let configs = vec![
+                config("cleanup.policy", "compact"),
+                config("compression.type", "uncompressed"),
+                config("max.message.bytes", TRANSACTIONS_MAX_BATCH),
+                config("min.insync.replicas", &factors.transactions_min_isr.to_string()),
+                config("segment.bytes", &transactions.topic_segment_bytes.to_string()),
+                config("unclean.leader.election.enable", "false"),
+            ];
+            (transactions.topic_partitions, factors.transactions, configs)
+        }
+        _ => (settings.topics.default_partitions, factors.topics, Vec::new()),
     };
-    Some(TopicRequest {
+    TopicRequest {
         name: name.to_owned(),
         num_partitions,
         replication_factor,
         configs,
         assignments: Vec::new(),
-    })
+    }
 }
 
 async fn create(broker: Arc<Broker>, topics: Vec<TopicRequest>) {
@@ -105,6 +123,14 @@ mod tests {
     use super::*;
     use crate::api::fixture;
 
+    fn claim<'a>(
+        underway: &mut BTreeSet<String>,
+        settings: &NodeSettings,
+        names: impl IntoIterator<Item = &'a str>,
+    ) -> Vec<TopicRequest> {
+        super::claim(underway, settings, klamm_settings::Layers::of(&settings.fixed).factors(), names)
+    }
+
     fn shapes(topics: &[TopicRequest]) -> Vec<(&str, i32, i16)> {
         topics.iter().map(|it| (&*it.name, it.num_partitions, it.replication_factor)).collect()
     }
@@ -112,8 +138,8 @@ mod tests {
     #[test]
     fn each_topic_is_asked_for_once_in_its_own_shape() {
         let (mut underway, settings) = (BTreeSet::new(), fixture::settings(&[("num.partitions", "4")]));
-        let topics = claim(&mut underway, &settings, ["a", "a", "__transaction_state", OFFSETS_TOPIC]);
-        assert_eq!(shapes(&topics), [("a", 4, 1), (OFFSETS_TOPIC, 50, 3)]);
+        let topics = claim(&mut underway, &settings, ["a", "a", TRANSACTIONS_TOPIC, OFFSETS_TOPIC]);
+        assert_eq!(shapes(&topics), [("a", 4, 1), (TRANSACTIONS_TOPIC, 50, 3), (OFFSETS_TOPIC, 50, 3)]);
         assert_eq!(topics[1].configs[0].value.as_deref(), Some("compact"));
         assert_eq!(shapes(&claim(&mut underway, &settings, ["a", "b"])), [("b", 4, 1)]);
     }

@@ -2,21 +2,27 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
 use klamm_controller::Link;
 use klamm_host::Host;
 use klamm_metadata::Image;
-use klamm_protocol::{ErrorCode, PartitionIndex};
+use klamm_protocol::{ErrorCode, PartitionIndex, ProducerId};
 use klamm_settings::{Layers, NodeSettings};
 use parking_lot::RwLock;
 use tokio::sync::{Mutex, SetOnce};
 
+use crate::access::Access;
 use crate::auto_create;
 use crate::counters::Counters;
 use crate::groups::Groups;
-use crate::network::Budget;
+use crate::network::{Addresses, Budget};
 use crate::partition::Partition;
 use crate::replicas::Replicas;
+use crate::transactions::Transactions;
+
+/// For a block of producer ids. Past this the client is told to ask again.
+const BLOCK_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct Broker {
     pub settings: Arc<NodeSettings>,
@@ -24,11 +30,14 @@ pub struct Broker {
     pub link: Link,
     pub replicas: Replicas,
     pub groups: Groups,
+    pub transactions: Transactions,
+    pub access: Access,
     pub counters: Counters,
     pub request_budget: Budget,
+    pub addresses: Addresses,
     pub auto_creations: auto_create::Underway,
     /// What is left of the block that the controller last granted.
-    pub producer_ids: Mutex<Range<i64>>,
+    producer_ids: Mutex<Range<i64>>,
     image: RwLock<Arc<Image>>,
     joined: SetOnce<()>,
 }
@@ -37,9 +46,12 @@ impl Broker {
     pub fn new(settings: Arc<NodeSettings>, host: Host, link: Link) -> Broker {
         Broker {
             replicas: Replicas::new(host.clone(), Arc::clone(&settings)),
+            transactions: Transactions::new(&settings, &host),
             groups: Groups::new(&settings, &host),
             counters: Counters::default(),
+            access: Access::new(&host),
             request_budget: Budget::new(settings.network.max_queued_bytes),
+            addresses: Addresses::default(),
             auto_creations: auto_create::Underway::default(),
             producer_ids: Mutex::default(),
             image: RwLock::default(),
@@ -57,7 +69,10 @@ impl Broker {
 
     pub fn publish(&self, image: Arc<Image>) {
         let unfenced = image.broker(self.settings.node_id).is_some_and(|broker| !broker.fenced);
-        *self.image.write() = image;
+        let before = std::mem::replace(&mut *self.image.write(), Arc::clone(&image));
+        if !Arc::ptr_eq(before.access(), image.access()) {
+            self.access.note_change();
+        }
         if unfenced {
             _ = self.joined.set(());
         }
@@ -72,6 +87,19 @@ impl Broker {
     pub fn layers<'a>(&'a self, image: &'a Image) -> Layers<'a> {
         let (cluster, broker) = (image.cluster_settings(), image.broker_settings(self.settings.node_id));
         Layers { node: &self.settings.fixed, cluster, broker }
+    }
+
+    /// One that no producer has had.
+    pub async fn fresh_producer_id(&self) -> Result<ProducerId, ErrorCode> {
+        let next = async {
+            let mut block = self.producer_ids.lock().await;
+            if block.is_empty() {
+                *block = self.link.allocate_producer_ids().await.ok()?;
+            }
+            block.next().map(ProducerId)
+        };
+        let id = tokio::time::timeout(BLOCK_TIMEOUT, next).await;
+        id.ok().flatten().ok_or(ErrorCode::COORDINATOR_LOAD_IN_PROGRESS)
     }
 
     pub fn partition_named(&self, topic: &str, index: PartitionIndex) -> Result<Arc<Partition>, ErrorCode> {

@@ -4,6 +4,7 @@ mod builder;
 mod groups;
 mod node;
 mod topics;
+mod transactions;
 
 use std::path::Path;
 use std::{fs, thread};

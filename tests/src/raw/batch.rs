@@ -3,16 +3,20 @@
 use std::time::SystemTime;
 
 use bytes::{Buf, BufMut, Bytes};
+use klamm_protocol::record::Outcome;
 use klamm_protocol::{LeaderEpoch, Offset, ProducerEpoch, ProducerId, Timestamp};
 
 /// The base offset and the length, which the length does not count.
 const PREFIX_BYTES: usize = 12;
+const TRANSACTIONAL: i16 = 0x10;
+const CONTROL: i16 = 0x20;
 
 /// An uncompressed batch of text values without keys.
 #[must_use]
 pub struct Batch {
     records: Vec<(Timestamp, String)>,
     producer: (ProducerId, ProducerEpoch, i32),
+    attributes: i16,
 }
 
 impl Batch {
@@ -20,7 +24,7 @@ impl Batch {
     pub fn of(values: &[impl AsRef<str>]) -> Self {
         let now = Timestamp(0) + SystemTime::UNIX_EPOCH.elapsed().expect("a clock past 1970");
         let records = values.iter().map(|value| (now, value.as_ref().to_owned())).collect();
-        Self { records, producer: (ProducerId::NONE, ProducerEpoch::NONE, -1) }
+        Self { records, producer: (ProducerId::NONE, ProducerEpoch::NONE, -1), attributes: 0 }
     }
 
     /// Gives each record its own time.
@@ -35,12 +39,17 @@ impl Batch {
         self
     }
 
+    pub fn transactional(mut self) -> Self {
+        self.attributes |= TRANSACTIONAL;
+        self
+    }
+
     pub fn bytes(&self) -> Bytes {
         let times = || self.records.iter().map(|(time, _)| time.0);
         let first_time = times().next().expect("a batch with a record");
         let (producer, epoch, sequence) = self.producer;
         let mut checked = Vec::new();
-        checked.put_i16(0); // attributes
+        checked.put_i16(self.attributes);
         checked.put_i32(self.records.len() as i32 - 1);
         checked.put_i64(first_time);
         checked.put_i64(times().fold(first_time, i64::max));
@@ -74,10 +83,15 @@ impl Batch {
 #[derive(Debug)]
 pub struct StoredBatch {
     pub base_offset: Offset,
+    pub next_offset: Offset,
     pub leader_epoch: LeaderEpoch,
     /// None, gzip, snappy, lz4 and zstd count from 0.
     pub codec: i16,
     pub max_timestamp: Timestamp,
+    pub producer: ProducerId,
+    pub producer_epoch: ProducerEpoch,
+    pub is_transactional: bool,
+    pub is_control: bool,
     pub count: i32,
     records: Vec<u8>,
 }
@@ -94,21 +108,41 @@ impl StoredBatch {
             let leader_epoch = LeaderEpoch(batch.get_i32());
             assert_eq!(batch.get_i8(), 2, "the magic of the batch at {base_offset}");
             assert_eq!(batch.get_u32(), crc32c::crc32c(batch), "the checksum of the batch at {base_offset}");
-            let codec = batch.get_i16() & 0b111;
-            batch.advance(4 + 8); // last offset delta, base timestamp
+            let attributes = batch.get_i16();
+            let next_offset = base_offset + i64::from(batch.get_i32()) + 1;
+            batch.advance(8); // base timestamp
             let max_timestamp = Timestamp(batch.get_i64());
-            batch.advance(8 + 2 + 4); // producer id, epoch, sequence
+            let (producer, producer_epoch) = (ProducerId(batch.get_i64()), ProducerEpoch(batch.get_i16()));
+            batch.advance(4); // sequence
             let count = batch.get_i32();
             batches.push(Self {
                 base_offset,
                 leader_epoch,
-                codec,
+                next_offset,
+                codec: attributes & 0b111,
+                producer,
+                producer_epoch,
+                is_transactional: attributes & TRANSACTIONAL != 0,
+                is_control: attributes & CONTROL != 0,
                 max_timestamp,
                 count,
                 records: batch.to_vec(),
             });
         }
         batches
+    }
+
+    /// `None` for data, and for a marker that compaction has emptied.
+    pub fn marker(&self) -> Option<Outcome> {
+        let mut record = (self.is_control && self.count > 0).then(|| take_sized(&mut &self.records[..]))?;
+        record.advance(1); // attributes
+        take_varint(&mut record); // timestamp delta
+        take_varint(&mut record); // offset delta
+        match take_sized(&mut record) {
+            [0, 0, 0, 0] => Some(Outcome::Abort),
+            [0, 0, 0, 1] => Some(Outcome::Commit),
+            key => panic!("the control batch at {} has the key {key:?}", self.base_offset),
+        }
     }
 
     /// The values of an uncompressed batch, as text.

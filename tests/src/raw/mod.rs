@@ -5,6 +5,7 @@ mod connection;
 mod keyed;
 mod partition;
 mod topic;
+mod transaction;
 
 use std::fmt::Debug;
 
@@ -16,6 +17,7 @@ pub use connection::{Connection, Pending};
 pub use keyed::keyed;
 pub use partition::{Acks, EARLIEST, LATEST, MAX_TIMESTAMP, Partition};
 pub use topic::{NewTopic, topic, topic_on};
+pub use transaction::{Transactor, committed_batches};
 
 /// The one item of a list.
 pub fn only<T: Debug>(items: Vec<T>) -> Result<T> {

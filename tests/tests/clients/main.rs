@@ -9,6 +9,7 @@ mod load;
 mod admin;
 mod bad_frames;
 mod compaction;
+mod connection_limits;
 mod damage;
 mod failover;
 mod fetch;
@@ -26,6 +27,9 @@ mod racks;
 mod replication;
 mod retention;
 mod segments;
+mod tls;
+mod transactions;
+mod transaction_logs;
 mod versions;
 mod voters;
 

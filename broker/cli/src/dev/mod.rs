@@ -69,6 +69,8 @@ fn settings(place: usize, cluster: &[Ports], data: &Path) -> Result<NodeSettings
         ("log.dirs", log_dir.to_string_lossy().replace(',', "%2C")),
         ("default.replication.factor", replicas.to_string()),
         ("offsets.topic.replication.factor", replicas.to_string()),
+        ("transaction.state.log.replication.factor", replicas.to_string()),
+        ("transaction.state.log.min.isr", if replicas == 3 { "2" } else { "1" }.to_owned()),
         ("min.insync.replicas", if replicas == 3 { "2" } else { "1" }.to_owned()),
         ("group.initial.rebalance.delay.ms", "0".to_owned()),
         // The nodes stop together, so nobody is left to hand over to.

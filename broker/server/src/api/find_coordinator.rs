@@ -3,7 +3,7 @@ use klamm_metadata::Image;
 use klamm_protocol::messages::find_coordinator::{
     Coordinator, FindCoordinatorRequest, FindCoordinatorResponse,
 };
-use klamm_protocol::{ErrorCode, NodeId, OFFSETS_TOPIC};
+use klamm_protocol::{ErrorCode, NodeId, OFFSETS_TOPIC, TRANSACTIONS_TOPIC};
 
 use super::Context;
 use crate::auto_create;
@@ -14,18 +14,22 @@ const FIRST_WITH_MANY_KEYS: i16 = 4;
 
 pub async fn handle(cx: &Context<'_>, request: FindCoordinatorRequest) -> FindCoordinatorResponse {
     let image = cx.broker.image();
-    if request.key_type == GROUP && image.topic_named(OFFSETS_TOPIC).is_none() {
-        auto_create::request(cx.broker, [OFFSETS_TOPIC]);
-    }
-    let find = |key: String| match request.key_type {
-        GROUP => match locate(&image, &key, &cx.client.listener) {
-            Some(found) => Coordinator { key, ..found },
-            None => refuse(key, ErrorCode::COORDINATOR_NOT_AVAILABLE, why_unavailable(cx, &image)),
-        },
-        TRANSACTION => {
-            refuse(key, ErrorCode::UNSUPPORTED_VERSION, Some("Klamm does not support transactions.".into()))
+    let topic = match request.key_type {
+        GROUP => Some(OFFSETS_TOPIC),
+        TRANSACTION => Some(TRANSACTIONS_TOPIC),
+        _ => None,
+    };
+    let missing = topic.filter(|topic| image.topic_named(topic).is_none());
+    let cause = missing.and_then(|topic| {
+        auto_create::request(cx.broker, [topic]);
+        why_missing(cx, &image, topic)
+    });
+    let find = |key: String| match topic.map(|topic| locate(&image, topic, &key, &cx.client.listener)) {
+        Some(Some(found)) => Coordinator { key, ..found },
+        Some(None) => refuse(key, ErrorCode::COORDINATOR_NOT_AVAILABLE, cause.clone()),
+        None => {
+            refuse(key, ErrorCode::INVALID_REQUEST, Some("Klamm has no coordinator of this type.".into()))
         }
-        _ => refuse(key, ErrorCode::INVALID_REQUEST, Some("Klamm has no coordinator of this type.".into())),
     };
     if cx.version() >= FIRST_WITH_MANY_KEYS {
         let coordinators = request.coordinator_keys.into_iter().map(find).collect();
@@ -36,17 +40,19 @@ pub async fn handle(cx: &Context<'_>, request: FindCoordinatorRequest) -> FindCo
 }
 
 /// Names the one cause that no retry will mend.
-fn why_unavailable(cx: &Context<'_>, image: &Image) -> Option<String> {
-    let (wanted, brokers) = (cx.broker.settings.offsets.topic_replication_factor, image.brokers().count());
-    let too_few = image.topic_named(OFFSETS_TOPIC).is_none() && brokers < wanted.unsigned_abs().into();
-    too_few.then(|| {
-        format!("offsets.topic.replication.factor is {wanted}, but the number of brokers is {brokers}.")
-    })
+fn why_missing(cx: &Context<'_>, image: &Image, topic: &str) -> Option<String> {
+    let (factors, brokers) = (cx.broker.layers(image).factors(), image.brokers().count());
+    let (setting, wanted) = match topic {
+        OFFSETS_TOPIC => ("offsets.topic.replication.factor", factors.offsets),
+        _ => ("transaction.state.log.replication.factor", factors.transactions),
+    };
+    let too_few = brokers < wanted.unsigned_abs().into();
+    too_few.then(|| format!("{setting} is {wanted}, but the number of brokers is {brokers}."))
 }
 
-fn locate(image: &Image, group: &str, listener: &str) -> Option<Coordinator> {
-    let topic = image.topic_named(OFFSETS_TOPIC)?;
-    let node_id = topic.partition(partition_for(group, topic.partition_count())?)?.leader?;
+fn locate(image: &Image, topic: &str, key: &str, listener: &str) -> Option<Coordinator> {
+    let topic = image.topic_named(topic)?;
+    let node_id = topic.partition(partition_for(key, topic.partition_count())?)?.leader?;
     let endpoint = image.broker(node_id).filter(|broker| !broker.fenced)?.endpoint(listener)?;
     Some(Coordinator {
         node_id,

@@ -3,6 +3,7 @@
 mod groups;
 mod records;
 mod topics;
+mod transactions;
 mod upkeep;
 
 use klamm_protocol::messages::api_versions::{ApiVersionsRequest, ApiVersionsResponse};
@@ -22,7 +23,15 @@ fn check_for(key: ApiKey) -> Check {
         ApiKey::LIST_OFFSETS => records::list_offsets,
         ApiKey::OFFSET_FOR_LEADER_EPOCH => records::offset_for_leader_epoch,
         ApiKey::DELETE_RECORDS => records::delete_records,
-        ApiKey::INIT_PRODUCER_ID => records::init_producer_id,
+        ApiKey::INIT_PRODUCER_ID => transactions::init_producer_id,
+        ApiKey::ADD_PARTITIONS_TO_TXN => transactions::add_partitions_to_txn,
+        ApiKey::ADD_OFFSETS_TO_TXN => transactions::add_offsets_to_txn,
+        ApiKey::END_TXN => transactions::end_txn,
+        ApiKey::WRITE_TXN_MARKERS => transactions::write_txn_markers,
+        ApiKey::TXN_OFFSET_COMMIT => transactions::txn_offset_commit,
+        ApiKey::DESCRIBE_PRODUCERS => transactions::describe_producers,
+        ApiKey::DESCRIBE_TRANSACTIONS => transactions::describe_transactions,
+        ApiKey::LIST_TRANSACTIONS => transactions::list_transactions,
         ApiKey::METADATA => topics::metadata,
         ApiKey::DESCRIBE_CLUSTER => topics::describe_cluster,
         ApiKey::DESCRIBE_TOPIC_PARTITIONS => topics::describe_topic_partitions,
