@@ -5,10 +5,7 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "klamm-operator.labels" . | nindent 4 }}
 spec:
-  # There is no leader election, so two must not run at once. Brokers serve without the operator.
-  replicas: 1
-  strategy:
-    type: Recreate
+  replicas: {{ .Values.replicas }}
   selector:
     matchLabels: {{- include "klamm-operator.selector" . | nindent 6 }}
   template:
@@ -29,6 +26,12 @@ spec:
       {{ $field }}: {{ toJson . }}
       {{- end }}
       {{- end }}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- include "klamm-operator.selector" . | nindent 14 }}
       containers:
         - name: operator
           image: {{ include "klamm-operator.image" . | quote }}
@@ -39,6 +42,16 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: status.podIP
+            - name: KLAMM_IDENTITY
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.name
+            - name: KLAMM_LEASE
+              value: {{ include "klamm-operator.name" . }}
+            {{- with .Values.watchNamespaces }}
+            - name: KLAMM_NAMESPACES
+              value: {{ join "," . | quote }}
+            {{- end }}
             - name: KLAMM_IMAGE
               value: {{ include "klamm-operator.image" . | quote }}
             - name: KLAMM_LOG
