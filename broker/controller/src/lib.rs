@@ -8,5 +8,6 @@ mod node;
 
 pub use error::{CallError, ControllerError, LinkError};
 pub use klamm_metadata::decide::{IsrChange, LogEnd};
+pub use klamm_quorum::{Role as QuorumRole, Status as QuorumStatus};
 pub use link::{Link, LinkConfig, Update};
 pub use node::{Controller, ControllerConfig, ControllerStatus, Rebuild};

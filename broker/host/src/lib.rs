@@ -5,6 +5,7 @@ mod clock;
 pub mod disk;
 pub mod net;
 mod pool;
+mod process;
 mod random;
 mod thread;
 
@@ -12,6 +13,7 @@ use std::sync::Arc;
 
 pub use clock::{Clock, SystemClock};
 pub use pool::DiskPool;
+pub use process::ProcessUsage;
 pub use random::Random;
 pub use thread::OwnThread;
 

@@ -82,6 +82,11 @@ impl Pacer {
         self.trusts_leader_until(term).is_some_and(|until| now < until)
     }
 
+    /// Whether the last leader is known to be gone, and not only silent.
+    pub fn knows_leader_gone(&self) -> bool {
+        self.heard.is_none()
+    }
+
     pub fn resign(&mut self, term: u64) {
         self.resigned = self.resigned.max(Some(term));
     }

@@ -16,8 +16,9 @@ const LAST_HEARD_STEP: Duration = Duration::from_secs(1);
 pub fn publish(node: &Node, metrics: &Metrics, now: Instant) {
     note_committed_voters(node, metrics);
     let status = status(node, metrics, now, &node.status.borrow());
+    let known_gone = node.pacer.lock().knows_leader_gone();
     node.status.send_if_modified(|shown| {
-        log_change(shown, &status);
+        log_change(shown, &status, known_gone);
         let is_changed = *shown != status;
         *shown = status;
         is_changed
@@ -92,14 +93,21 @@ pub fn silence(metrics: &Metrics, member: MemberId) -> Option<Duration> {
     answers.get(&member)?.map(|at| TokioInstant::now().saturating_duration_since(at.into_inner()))
 }
 
-fn log_change(before: &Status, after: &Status) {
+fn log_change(before: &Status, after: &Status, known_gone: bool) {
     let term = after.term.0;
+    let cause = match (&before.leader, before.role) {
+        (None, _) => "there was none",
+        (_, Role::Leader) => "this node has handed over, or lost its majority",
+        _ if before.term != after.term => "the last leader has handed over, or others have lost it",
+        _ if known_gone => "it has closed its connection",
+        _ => "it has gone silent",
+    };
     match (&before.leader, &after.leader) {
         (old, Some(new)) if old.as_ref() != Some(new) || before.term != after.term => {
-            tracing::info!(leader = %new.node_id, term, "the metadata quorum has a leader");
+            tracing::info!(leader = %new.node_id, term, cause, "the metadata quorum has a leader");
         }
         (Some(old), None) => {
-            tracing::info!(leader = %old.node_id, term, "the metadata quorum's leader is gone")
+            tracing::info!(leader = %old.node_id, term, cause, "the metadata quorum's leader is gone")
         }
         _ => {}
     }

@@ -17,7 +17,8 @@ use klamm_host::net::{Listener, Stream};
 use tokio::task::{AbortHandle, JoinSet};
 use tracing::{debug, warn};
 
-use crate::{Node, Readiness, metrics};
+use crate::metrics::Scraper;
+use crate::{Node, Readiness};
 
 const MAX_CONNECTIONS: usize = 64;
 const MAX_HEADER_BYTES: usize = 32 << 10;
@@ -30,7 +31,7 @@ pub async fn serve(node: Arc<Node>, listener: Box<dyn Listener>) {
     let routes = Router::new()
         .route("/livez", get(|| async { "alive\n" }))
         .route("/readyz", get(readiness))
-        .route("/metrics", get(scrape))
+        .route("/metrics", get(scrape).with_state(Arc::new(Scraper::new(Arc::clone(&node)))))
         .fallback(|| async { (StatusCode::NOT_FOUND, "try /livez, /readyz or /metrics\n") })
         .with_state(node);
     let mut connections = JoinSet::new();
@@ -76,10 +77,10 @@ async fn readiness(State(node): State<Arc<Node>>) -> impl IntoResponse {
     }
 }
 
-async fn scrape(State(node): State<Arc<Node>>) -> impl IntoResponse {
-    match metrics::render(&node) {
-        Ok(page) => Ok(([(CONTENT_TYPE, prometheus::TEXT_FORMAT)], page)),
-        Err(error) => Err((StatusCode::INTERNAL_SERVER_ERROR, error.to_string())),
+async fn scrape(State(scraper): State<Arc<Scraper>>) -> impl IntoResponse {
+    match scraper.scrape().await {
+        Some(page) => Ok(([(CONTENT_TYPE, klamm_metrics::CONTENT_TYPE)], page)),
+        None => Err((StatusCode::SERVICE_UNAVAILABLE, "too many scrapes at once\n")),
     }
 }
 

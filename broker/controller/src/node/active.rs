@@ -43,7 +43,14 @@ pub(super) struct Active {
     /// Changes with every command, since any may end a wait for brokers.
     decided: watch::Sender<()>,
     admin_requests: Semaphore,
-    unclean_elections: Arc<AtomicU64>,
+    elections: Arc<Elections>,
+}
+
+/// Of partition leaders, over all of this process's terms.
+#[derive(Default)]
+pub(super) struct Elections {
+    pub all: AtomicU64,
+    pub unclean: AtomicU64,
 }
 
 struct State {
@@ -52,7 +59,7 @@ struct State {
 }
 
 impl Active {
-    pub fn new(term: Term, decider: Decider, host: Host, unclean_elections: Arc<AtomicU64>) -> Active {
+    pub fn new(term: Term, decider: Decider, host: Host, elections: Arc<Elections>) -> Active {
         Active {
             term,
             over: CancellationToken::new(),
@@ -62,16 +69,17 @@ impl Active {
             has_records: Notify::new(),
             decided: watch::Sender::new(()),
             admin_requests: Semaphore::new(MAX_ADMIN_REQUESTS),
-            unclean_elections,
+            elections,
         }
     }
 
     /// Decides at once. The reply holds only when the log is committed up to the offset beside it.
     pub fn decide<C: Command>(&self, command: C) -> (C::Reply, MetadataOffset) {
         let mut state = self.state.lock();
-        let counted = state.decider.unclean_elections();
+        let (all, unclean) = (state.decider.elections(), state.decider.unclean_elections());
         let decision = state.decider.decide(command, self.host.clock.now());
-        self.unclean_elections.fetch_add(state.decider.unclean_elections() - counted, Ordering::Relaxed);
+        self.elections.all.fetch_add(state.decider.elections() - all, Ordering::Relaxed);
+        self.elections.unclean.fetch_add(state.decider.unclean_elections() - unclean, Ordering::Relaxed);
         if !decision.records.is_empty() {
             state.unproposed.extend(decision.records);
             self.has_records.notify_one();
@@ -180,7 +188,7 @@ impl Active {
         let Some(endpoint) = broker.endpoint(&broker.registration.inter_broker_listener) else {
             return (broker, false);
         };
-        let outcome = timeout(PROBE_TIMEOUT, self.host.network.connect(&endpoint.host, endpoint.port)).await;
+        let outcome = timeout(PROBE_TIMEOUT, self.host.network.knock(&endpoint.host, endpoint.port)).await;
         let refused = matches!(outcome, Ok(Err(error)) if error.kind() == io::ErrorKind::ConnectionRefused);
         (broker, refused)
     }

@@ -198,6 +198,11 @@ impl Leader {
         self.followers.iter().map(|follower| follower.node)
     }
 
+    /// Where a follower's log ends, if it has fetched under this leadership.
+    pub fn log_end_of(&self, node: NodeId) -> Option<Offset> {
+        self.followers.iter().find(|follower| follower.node == node)?.log_end()
+    }
+
     /// Whether the node is in sync, or the controller may be about to say so.
     pub fn may_be_in_sync(&self, node: NodeId) -> bool {
         self.isr.may_hold(node)

@@ -4,10 +4,11 @@ use bytes::BytesMut;
 use klamm_metadata::requests::{
     MayStopRequest, MayStopResponse, PlanRequest, PlanResponse, RaiseVersionRequest, RaiseVersionResponse,
 };
-use klamm_protocol::{ErrorCode, Request, RequestFrame, encode_response};
+use klamm_protocol::{ErrorCode, Request, RequestFrame};
 
 use super::forward::forward;
 use super::{Context, Hangup};
+use crate::access::{Guarded, guarded};
 
 pub async fn dispatch(cx: &Context<'_>, frame: &RequestFrame, output: &mut BytesMut) -> Result<(), Hangup> {
     match cx.header.api_key {
@@ -34,14 +35,16 @@ pub async fn dispatch(cx: &Context<'_>, frame: &RequestFrame, output: &mut Bytes
     }
 }
 
-async fn relay<R: Request>(
+async fn relay<R: Guarded>(
     cx: &Context<'_>,
     frame: &RequestFrame,
     output: &mut BytesMut,
     refuse: impl FnOnce(ErrorCode, Option<String>) -> R::Response,
 ) -> Result<(), Hangup> {
-    let response = forward::<R>(cx, &frame.body()?, None).await;
-    let response = response.unwrap_or_else(|refusal| refuse(refusal.code, Some(refusal.reason)));
-    encode_response(output, cx.header.correlation_id, cx.version(), &response)?;
+    let ask = |request: R| async move {
+        forward(cx, &request, None).await.unwrap_or_else(|refusal| refuse(refusal.code, Some(refusal.reason)))
+    };
+    let response = guarded(cx, frame.body()?, ask).await;
+    cx.broker.counters.encode_reply(output, cx.header.correlation_id, cx.version(), &response)?;
     Ok(())
 }

@@ -56,7 +56,7 @@ pub fn refuse_coordinator_work(
             if markers.iter().all(|marker| !marker.transaction_result) {
                 return Ok(false);
             }
-            let response = WriteTxnMarkersResponse { markers: markers.into_iter().map(refused).collect() };
+            let response = WriteTxnMarkersResponse { markers: markers.into_iter().map(refused_marker).collect() };
             cx.broker.counters.encode_reply(output, correlation_id, version, &response)?;
         }
         _ => return Ok(false),
@@ -64,7 +64,7 @@ pub fn refuse_coordinator_work(
     Ok(true)
 }
 
-fn refused(marker: MarkerRequest) -> MarkerResponse {
+pub fn refused_marker(marker: MarkerRequest) -> MarkerResponse {
     let refuse = |partition_index| PartitionResponse { partition_index, error_code: REFUSAL };
     let topics = marker.topics.into_iter().map(|topic| TopicResponse {
         name: topic.name,
