@@ -10,6 +10,7 @@ mod kcat;
 mod port;
 mod process;
 mod program;
+mod prometheus;
 pub mod raw;
 mod wait;
 
@@ -20,4 +21,5 @@ pub use kcat::kcat;
 pub use port::Port;
 pub use process::Process;
 pub use program::Program;
+pub use prometheus::{Prometheus, Sample};
 pub use wait::{PATIENCE, eventually};

@@ -145,6 +145,10 @@ impl Node {
         }
     }
 
+    pub fn http_address(&self) -> SocketAddr {
+        self.http.address()
+    }
+
     pub fn controller_address(&self) -> SocketAddr {
         self.controller.address()
     }
