@@ -15,7 +15,7 @@ use crate::librdkafka::{consumer, text};
 use crate::retention::set;
 use crate::{A, B, C};
 
-fn eager(brokers: i32) -> ClusterBuilder {
+pub fn eager(brokers: i32) -> ClusterBuilder {
     Cluster::with_controllers(1, brokers).set("log.cleaner.backoff.ms", 20)
 }
 
@@ -24,12 +24,12 @@ fn compacted(name: &str, replicas: &[NodeId]) -> TopicRequest {
     topic_on(name, replicas).with("cleanup.policy", "compact").with("max.compaction.lag.ms", 1)
 }
 
-fn write(cluster: &Cluster, partition: &Partition, records: &[&str]) {
+pub fn write(cluster: &Cluster, partition: &Partition, records: &[&str]) {
     cluster.append(partition, keyed(records, Codec::None)).unwrap();
 }
 
 /// Each record as `offset:key=value`, or `offset:key` for a tombstone.
-fn read_to_end(cluster: &Cluster, partition: &Partition) -> Vec<String> {
+pub fn read_to_end(cluster: &Cluster, partition: &Partition) -> Vec<String> {
     let consumer = consumer(&cluster.bootstrap(), "reader", &[("enable.partition.eof", "true")]);
     let mut list = TopicPartitionList::new();
     list.add_partition_offset(&partition.topic, partition.index.0, rdkafka::Offset::Beginning).unwrap();
@@ -53,7 +53,7 @@ fn stored_records(cluster: &Cluster, node: NodeId, partition: &Partition) -> Res
     Ok(StoredBatch::split(&cluster.node(node).stored(partition)?).iter().map(|batch| batch.count).sum())
 }
 
-fn wait_for_records(cluster: &Cluster, partition: &Partition, nodes: &[NodeId], count: i32) {
+pub fn wait_for_records(cluster: &Cluster, partition: &Partition, nodes: &[NodeId], count: i32) {
     cluster.eventually(&format!("{partition} is down to {count} records"), || {
         nodes.iter().try_for_each(|&node| {
             let stored = stored_records(cluster, node, partition)?;
