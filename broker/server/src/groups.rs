@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use futures::StreamExt;
-use klamm_coordinator::group::{Command, GroupConfig, GroupShard, Reply};
+use klamm_coordinator::group::{Assignor, Command, ConsumerConfig, GroupConfig, GroupShard, Reply};
 use klamm_host::Host;
 use klamm_protocol::{ErrorCode, OFFSETS_TOPIC};
-use klamm_settings::NodeSettings;
+use klamm_settings::{Layers, NodeSettings, Overrides};
 
 use crate::shards::{Blueprint, Shards};
 
@@ -20,6 +20,15 @@ pub struct Groups {
 impl Groups {
     pub fn new(settings: &NodeSettings, host: &Host) -> Groups {
         let (groups, offsets, limits) = (&settings.groups, &settings.offsets, GroupConfig::default());
+        let consumers = &settings.consumers;
+        let named = |name: &&str| Assignor::ALL.into_iter().find(|assignor| assignor.name() == *name);
+        let consumer = ConsumerConfig {
+            session_timeout: Layers::of(&settings.fixed).group(&Overrides::new()).session_timeout,
+            max_members: consumers.max_size.min(limits.consumer.max_members),
+            assignors: consumers.assignors.iter().filter_map(named).collect(),
+            upgrade: consumers.upgrade,
+            downgrade: consumers.downgrade,
+        };
         let config = GroupConfig {
             min_session_timeout: groups.min_session_timeout,
             max_session_timeout: groups.max_session_timeout,
@@ -28,6 +37,7 @@ impl Groups {
             retention_check_interval: offsets.retention_check_interval,
             max_offset_metadata_bytes: offsets.max_metadata_bytes,
             max_members: groups.max_size.min(limits.max_members),
+            consumer,
             ..limits
         };
         let random = host.random.clone();

@@ -63,7 +63,7 @@ impl Layers<'_> {
     }
 }
 
-fn describe(setting: &Setting, value: Option<&Value>, candidates: &[Candidate]) -> Described {
+pub(crate) fn describe(setting: &Setting, value: Option<&Value>, candidates: &[Candidate]) -> Described {
     let value_type = setting.kind.value_type();
     let sensitive = value_type == ValueType::Password;
     let show = |value: &Value| (!sensitive).then(|| value.to_string());

@@ -13,6 +13,7 @@ pub type Overrides = BTreeMap<String, String>;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(i8)]
 pub enum Source {
+    Group = 8,
     Topic = 1,
     Broker = 2,
     Cluster = 3,
@@ -81,6 +82,6 @@ impl<'a> Layers<'a> {
 }
 
 /// A value that another release stored and this one cannot read is passed over.
-fn stored(overrides: &Overrides, setting: &Setting) -> Option<Value> {
+pub(crate) fn stored(overrides: &Overrides, setting: &Setting) -> Option<Value> {
     setting.parse(overrides.get(setting.name).filter(|_| setting.live)?).ok()
 }

@@ -1,6 +1,8 @@
 use std::sync::Arc;
 
 use klamm_protocol::ErrorCode;
+use klamm_protocol::messages::consumer_group_describe::DescribedGroup as DescribedConsumerGroup;
+use klamm_protocol::messages::consumer_group_heartbeat::ConsumerGroupHeartbeatResponse;
 use klamm_protocol::messages::describe_groups::DescribedGroup;
 use klamm_protocol::messages::heartbeat::HeartbeatRequest;
 use klamm_protocol::messages::join_group::{JoinGroupRequest, JoinGroupResponse};
@@ -10,6 +12,9 @@ use klamm_protocol::messages::offset_commit::OffsetCommitRequest;
 use klamm_protocol::messages::offset_delete::OffsetDeleteRequest;
 use klamm_protocol::messages::offset_fetch::{GroupRequest, TopicResponse};
 use klamm_protocol::messages::sync_group::{SyncGroupRequest, SyncGroupResponse};
+use klamm_protocol::messages::txn_offset_commit::TxnOffsetCommitRequest;
+
+use super::Beat;
 
 /// A request is shared where the caller needs it again to lay out its response.
 #[derive(Debug)]
@@ -23,18 +28,30 @@ pub enum Command {
     Heartbeat(HeartbeatRequest),
     /// Only `members` says who leaves, whatever the version.
     Leave(Arc<LeaveGroupRequest>),
+    ConsumerHeartbeat(Box<Beat>),
     Commit {
         request: Arc<OffsetCommitRequest>,
         version: i16,
     },
+    /// Its offsets stay pending until the producer's marker.
+    CommitInTransaction {
+        request: Arc<TxnOffsetCommitRequest>,
+        version: i16,
+    },
     FetchOffsets {
         request: Arc<GroupRequest>,
+        require_stable: bool,
         version: i16,
     },
     DeleteOffsets(Arc<OffsetDeleteRequest>),
+    /// A classic group.
     Describe(String),
+    DescribeConsumer(String),
     Delete(String),
     List(Arc<ListGroupsRequest>),
+    Census {
+        after: Option<Arc<str>>,
+    },
 }
 
 #[derive(Clone, Debug, Default)]
@@ -54,7 +71,11 @@ pub enum Reply {
     Each(Vec<ErrorCode>),
     Offsets(Vec<TopicResponse>),
     Described(DescribedGroup),
+    /// A refusal too, since it comes with a reason.
+    ConsumerHeartbeat(ConsumerGroupHeartbeatResponse),
+    ConsumerDescribed(DescribedConsumerGroup),
     Listed(Vec<ListedGroup>),
+    Census(Vec<super::GroupCensus>),
 }
 
 /// Each command has one kind of reply, which its sender unwraps with one of these.
@@ -74,5 +95,8 @@ unwrappers! {
     each: Each(Vec<ErrorCode>),
     offsets: Offsets(Vec<TopicResponse>),
     described: Described(DescribedGroup),
+    consumer_heartbeat: ConsumerHeartbeat(ConsumerGroupHeartbeatResponse),
+    consumer_described: ConsumerDescribed(DescribedConsumerGroup),
     listed: Listed(Vec<ListedGroup>),
+    census: Census(Vec<super::GroupCensus>),
 }

@@ -1,4 +1,4 @@
-//! Committing, reading and deleting offsets.
+//! Committing and deleting offsets.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -6,8 +6,10 @@ use std::time::Duration;
 
 use klamm_protocol::messages::offset_commit::OffsetCommitRequest;
 use klamm_protocol::messages::offset_delete::OffsetDeleteRequest;
-use klamm_protocol::messages::offset_fetch::{GroupRequest, PartitionResponse, TopicResponse};
-use klamm_protocol::{ErrorCode, LeaderEpoch, Offset, PartitionIndex, Timestamp, TopicId};
+use klamm_protocol::messages::txn_offset_commit::TxnOffsetCommitRequest;
+use klamm_protocol::{
+    ErrorCode, Generation, LeaderEpoch, Offset, PartitionId, PartitionIndex, Timestamp, TopicId,
+};
 
 use super::classic::Subscription;
 use super::record::StoredOffset;
@@ -16,16 +18,62 @@ use super::{GroupShard, Record};
 use crate::{Context, Effects, Topic, Topics};
 
 /// From this version on, OffsetCommit and OffsetFetch name topics by id.
-const FIRST_WITH_TOPIC_IDS: i16 = 10;
-const FIRST_COMMIT_WITH_GROUP_NOT_FOUND: i16 = 9;
+pub(super) const FIRST_WITH_TOPIC_IDS: i16 = 10;
+const FIRST_WITH_MEMBER_EPOCHS: i16 = 9;
+const FIRST_TRANSACTIONAL_WITH_IDS_AND_EPOCHS: i16 = 6;
 
-fn resolve<'a>(
+/// Who a commit says that it comes from.
+pub(super) struct Committer<'a> {
+    pub member: &'a str,
+    pub instance: Option<&'a str>,
+    pub generation: Generation,
+    pub in_transaction: bool,
+    /// Whether the request's version has the consumer protocol's errors.
+    pub knows_epochs: bool,
+}
+
+impl Committer<'_> {
+    /// A producer need not say for which member it commits.
+    pub fn is_anonymous_producer(&self) -> bool {
+        self.in_transaction
+            && self.generation.known().is_none()
+            && self.member.is_empty()
+            && self.instance.is_none()
+    }
+}
+
+/// One partition of either kind of commit.
+struct Wanted<'a> {
+    topic: Result<Topic<'a>, ErrorCode>,
+    partition: PartitionIndex,
+    offset: Offset,
+    leader_epoch: LeaderEpoch,
+    metadata: Option<&'a str>,
+}
+
+/// The two requests have the same fields under different types.
+macro_rules! wanted {
+    ($request:expr, $topics:expr, $by_id:expr) => {
+        $request.topics.iter().flat_map(|named| {
+            let topic = resolve($topics, &named.name, named.topic_id, $by_id);
+            named.partitions.iter().map(move |it| Wanted {
+                topic,
+                partition: it.partition_index,
+                offset: it.committed_offset,
+                leader_epoch: it.committed_leader_epoch,
+                metadata: it.committed_metadata.as_deref(),
+            })
+        })
+    };
+}
+
+pub(super) fn resolve<'a>(
     topics: &'a dyn Topics,
     name: &str,
     id: TopicId,
-    version: i16,
+    by_id: bool,
 ) -> Result<Topic<'a>, ErrorCode> {
-    if version >= FIRST_WITH_TOPIC_IDS {
+    if by_id {
         topics.by_id(id).ok_or(ErrorCode::UNKNOWN_TOPIC_ID)
     } else {
         topics.by_name(name).ok_or(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)
@@ -40,43 +88,91 @@ impl GroupShard {
         cx: Context<'_>,
         effects: &mut Effects<Self>,
     ) -> Vec<ErrorCode> {
+        let committer = Committer {
+            member: &request.member_id,
+            instance: request.group_instance_id.as_deref(),
+            generation: request.generation_id_or_member_epoch,
+            in_transaction: false,
+            knows_epochs: version >= FIRST_WITH_MEMBER_EPOCHS,
+        };
         let retention = u64::try_from(request.retention_time_ms).ok().map(Duration::from_millis);
+        let wanted = wanted!(request, cx.topics, version >= FIRST_WITH_TOPIC_IDS);
+        self.store_offsets(&request.group_id, &committer, wanted, retention, cx, effects)
+    }
+
+    /// The driver writes the records into the producer's transaction.
+    pub(super) fn commit_in_transaction(
+        &mut self,
+        request: &TxnOffsetCommitRequest,
+        version: i16,
+        cx: Context<'_>,
+        effects: &mut Effects<Self>,
+    ) -> Vec<ErrorCode> {
+        let recent = version >= FIRST_TRANSACTIONAL_WITH_IDS_AND_EPOCHS;
+        let committer = Committer {
+            member: &request.member_id,
+            instance: request.group_instance_id.as_deref(),
+            generation: request.generation_id_or_member_epoch,
+            in_transaction: true,
+            knows_epochs: recent,
+        };
+        self.store_offsets(
+            &request.group_id,
+            &committer,
+            wanted!(request, cx.topics, recent),
+            None,
+            cx,
+            effects,
+        )
+    }
+
+    fn store_offsets<'a>(
+        &mut self,
+        id: &str,
+        committer: &Committer<'_>,
+        wanted: impl Iterator<Item = Wanted<'a>>,
+        retention: Option<Duration>,
+        cx: Context<'_>,
+        effects: &mut Effects<Self>,
+    ) -> Vec<ErrorCode> {
         let mut codes = Vec::new();
         let mut accepted = Vec::new();
-        for wanted in &request.topics {
-            let topic = resolve(cx.topics, &wanted.name, wanted.topic_id, version);
-            let name: Arc<str> = topic.map_or("", |topic| topic.name).into();
-            for partition in &wanted.partitions {
-                let metadata = partition.committed_metadata.as_deref().unwrap_or_default();
-                codes.push(match topic {
-                    Err(unknown) => unknown,
-                    Ok(topic) if !topic.has(partition.partition_index) => {
-                        ErrorCode::UNKNOWN_TOPIC_OR_PARTITION
+        let mut name = Arc::<str>::default();
+        for Wanted { topic, partition, offset, leader_epoch, metadata } in wanted {
+            let metadata = metadata.unwrap_or_default();
+            codes.push(match topic {
+                Err(unknown) => unknown,
+                Ok(topic) if !topic.has(partition) => ErrorCode::UNKNOWN_TOPIC_OR_PARTITION,
+                Ok(_) if metadata.encode_utf16().count() > self.config.max_offset_metadata_bytes => {
+                    ErrorCode::OFFSET_METADATA_TOO_LARGE
+                }
+                Ok(topic) => {
+                    let offset = StoredOffset {
+                        offset,
+                        leader_epoch,
+                        metadata: metadata.to_owned(),
+                        commit_timestamp: cx.now.wall,
+                        expire_timestamp: retention.map_or(Timestamp::NONE, |span| cx.now.wall + span),
+                        topic_id: topic.id,
+                    };
+                    if *name != *topic.name {
+                        name = topic.name.into();
                     }
-                    Ok(_) if metadata.encode_utf16().count() > self.config.max_offset_metadata_bytes => {
-                        ErrorCode::OFFSET_METADATA_TOO_LARGE
-                    }
-                    Ok(topic) => {
-                        let offset = StoredOffset {
-                            offset: partition.committed_offset,
-                            leader_epoch: partition.committed_leader_epoch,
-                            metadata: metadata.to_owned(),
-                            commit_timestamp: cx.now.wall,
-                            expire_timestamp: retention.map_or(Timestamp::NONE, |span| cx.now.wall + span),
-                            topic_id: topic.id,
-                        };
-                        accepted.push((Arc::clone(&name), partition.partition_index, offset));
-                        ErrorCode::NONE
-                    }
-                });
-            }
+                    accepted.push((Arc::clone(&name), partition, offset));
+                    ErrorCode::NONE
+                }
+            });
         }
 
-        let standalone = request.generation_id_or_member_epoch.known().is_none();
-        let admitted =
-            if !standalone || accepted.is_empty() { Ok(()) } else { self.admit(&request.group_id, cx.now) };
-        let written = self.change(&request.group_id, cx.now, effects, |group, turn| {
-            group.classic.check_commit(request, cx.now)?;
+        let standalone = committer.generation.known().is_none();
+        let admitted = if !standalone || accepted.is_empty() { Ok(()) } else { self.admit(id, cx.now) };
+        let written = self.change(id, cx.now, effects, |group, turn| {
+            let partitions =
+                accepted.iter().map(|(_, index, it)| PartitionId { topic: it.topic_id, index: *index });
+            match &group.consumer {
+                Some(consumer) => consumer.ledger.check_commit(committer, partitions)?,
+                None => group.classic.check_commit(committer, cx.now)?,
+            }
             for (topic, partition, offset) in accepted {
                 turn.write(Record::Offset {
                     group: turn.group.clone(),
@@ -87,7 +183,7 @@ impl GroupShard {
             }
             Ok(())
         });
-        let missing = match (standalone, version >= FIRST_COMMIT_WITH_GROUP_NOT_FOUND) {
+        let missing = match (standalone, committer.knows_epochs) {
             (true, _) => admitted,
             (false, true) => Err(ErrorCode::GROUP_ID_NOT_FOUND),
             (false, false) => Err(ErrorCode::ILLEGAL_GENERATION),
@@ -99,44 +195,6 @@ impl GroupShard {
         codes
     }
 
-    pub(super) fn fetch_offsets(
-        &self,
-        request: &GroupRequest,
-        version: i16,
-        topics: &dyn Topics,
-    ) -> Vec<TopicResponse> {
-        let offsets = self.groups.get(request.group_id.as_str()).map(|group| &group.offsets);
-        let Some(wanted) = &request.topics else {
-            let all =
-                offsets.into_iter().flat_map(|offsets| offsets.topics()).filter_map(|(name, stored)| {
-                    let topic = topics.by_name(name)?;
-                    let current = stored.iter().filter(|(_, offset)| offset.belongs_to(topic));
-                    let partitions = current.map(|(index, offset)| found(*index, offset)).collect();
-                    Some(TopicResponse { name: name.to_string(), topic_id: topic.id, partitions })
-                });
-            return all.filter(|topic| !topic.partitions.is_empty()).collect();
-        };
-
-        // A stored offset is sent once, or a small request could ask for a huge response.
-        let mut sent = BTreeSet::new();
-        let answers = wanted.iter().map(|wanted| {
-            let topic = resolve(topics, &wanted.name, wanted.topic_id, version);
-            let partitions = wanted.partition_indexes.iter().filter_map(|&index| match topic {
-                Ok(topic) => match offsets.and_then(|offsets| offsets.get(topic.name, index)) {
-                    Some(offset) if offset.belongs_to(topic) => {
-                        sent.insert((topic.id, index)).then(|| found(index, offset))
-                    }
-                    _ => Some(absent(index, ErrorCode::NONE)),
-                },
-                Err(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION) => Some(absent(index, ErrorCode::NONE)),
-                Err(error) => Some(absent(index, error)),
-            });
-            let partitions = partitions.collect();
-            TopicResponse { name: wanted.name.clone(), topic_id: wanted.topic_id, partitions }
-        });
-        answers.collect()
-    }
-
     pub(super) fn delete_offsets(
         &mut self,
         request: &OffsetDeleteRequest,
@@ -145,7 +203,7 @@ impl GroupShard {
     ) -> Result<Vec<ErrorCode>, ErrorCode> {
         let found = self.groups.get_key_value(named(&request.group_id)?);
         let (id, group) = found.ok_or(ErrorCode::GROUP_ID_NOT_FOUND)?;
-        let subscription = group.classic.subscription();
+        let subscription = group.subscription();
         let mut codes = Vec::new();
         let mut doomed = BTreeSet::new();
         for wanted in &request.topics {
@@ -162,9 +220,10 @@ impl GroupShard {
                 } else if in_use {
                     ErrorCode::GROUP_SUBSCRIBED_TO_TOPIC
                 } else {
-                    doomed.extend(
-                        group.offsets.get(&wanted.name, index).map(|_| (wanted.name.as_str(), index)),
-                    );
+                    let pending = topic.is_some_and(|topic| group.pending.holds(topic, index));
+                    if pending || group.offsets.get(&wanted.name, index).is_some() {
+                        doomed.insert((wanted.name.as_str(), index));
+                    }
                     ErrorCode::NONE
                 });
             }
@@ -178,25 +237,5 @@ impl GroupShard {
             group.sweep_by(cx.now.instant + turn.config.retention_check_interval);
         });
         Ok(codes)
-    }
-}
-
-fn found(partition_index: PartitionIndex, offset: &StoredOffset) -> PartitionResponse {
-    PartitionResponse {
-        partition_index,
-        committed_offset: offset.offset,
-        committed_leader_epoch: offset.leader_epoch,
-        metadata: Some(offset.metadata.clone()),
-        error_code: ErrorCode::NONE,
-    }
-}
-
-fn absent(partition_index: PartitionIndex, error_code: ErrorCode) -> PartitionResponse {
-    PartitionResponse {
-        partition_index,
-        committed_offset: Offset::NONE,
-        committed_leader_epoch: LeaderEpoch::NONE,
-        metadata: Some(String::new()),
-        error_code,
     }
 }

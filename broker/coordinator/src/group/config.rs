@@ -1,5 +1,7 @@
 use std::time::Duration;
 
+use super::Assignor;
+
 /// Settings, with Kafka's defaults, and the limits of one shard.
 #[derive(Clone, Debug)]
 pub struct GroupConfig {
@@ -16,8 +18,23 @@ pub struct GroupConfig {
     pub max_pending_members: usize,
     /// Per shard. A further group gets `POLICY_VIOLATION`.
     pub max_groups: usize,
-    /// Per shard: the ids and subscriptions of all members. A join that needs more is told to retry.
+    /// Per shard: the ids and subscriptions of all members, and the assignments of consumer groups.
+    /// A join that needs more is told to retry.
     pub max_member_bytes: usize,
+    pub consumer: ConsumerConfig,
+}
+
+#[derive(Clone, Debug)]
+pub struct ConsumerConfig {
+    /// From a failover until a group's first heartbeat, which brings the group's own.
+    pub session_timeout: Duration,
+    pub max_members: usize,
+    /// The default comes first.
+    pub assignors: Vec<Assignor>,
+    /// Whether a classic group with members may become a consumer group.
+    pub upgrade: bool,
+    /// Whether it goes back once only classic members are left.
+    pub downgrade: bool,
 }
 
 impl Default for GroupConfig {
@@ -33,6 +50,13 @@ impl Default for GroupConfig {
             max_pending_members: 1_000,
             max_groups: 50_000,
             max_member_bytes: 64 << 20,
+            consumer: ConsumerConfig {
+                session_timeout: Duration::from_secs(45),
+                max_members: 10_000,
+                assignors: Assignor::ALL.to_vec(),
+                upgrade: true,
+                downgrade: true,
+            },
         }
     }
 }

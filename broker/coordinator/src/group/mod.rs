@@ -1,12 +1,17 @@
 //! The group coordinator: who is in each group, and the offsets that it has committed.
 
 mod admin;
+mod census;
 mod classic;
 mod command;
 mod commit;
 mod config;
+mod consumer;
+mod fetch;
 mod offsets;
+mod protocols;
 mod record;
+mod replay;
 mod shard;
 mod sweep;
 #[cfg(test)]
@@ -18,10 +23,13 @@ use std::time::Instant;
 use klamm_protocol::ErrorCode;
 
 use crate::{Effects, Now, Ticket};
-use classic::Classic;
+pub use census::GroupCensus;
+use classic::{Classic, Subscription};
 pub use command::{Client, Command, Reply};
-pub use config::GroupConfig;
-use offsets::Offsets;
+pub use config::{ConsumerConfig, GroupConfig};
+use consumer::Consumer;
+pub use consumer::{Assignor, Beat, Timing, Visible};
+use offsets::{Offsets, Pending};
 pub use record::Record;
 use record::StoredGroup;
 pub use shard::GroupShard;
@@ -35,8 +43,12 @@ struct Group {
     stored: Option<StoredGroup>,
     /// Durable.
     offsets: Offsets,
+    /// Durable.
+    pending: Pending,
     /// Runs ahead of `stored` during a rebalance, and falls back to it on failover.
     classic: Classic,
+    /// Makes this a consumer group, whose `classic` stays empty.
+    consumer: Option<Box<Consumer>>,
     /// When to look for offsets that have expired or lost their topic.
     sweep_at: Option<Instant>,
     /// This group's entry in the shard's timers.
@@ -44,8 +56,30 @@ struct Group {
 }
 
 impl Group {
+    /// Whether the log holds nothing of this group.
+    fn is_unstored(&self) -> bool {
+        self.stored.is_none() && self.consumer.is_none() && self.offsets.is_empty() && self.pending.is_empty()
+    }
+
     fn next_deadline(&self) -> Option<Instant> {
-        self.sweep_at.into_iter().chain(self.classic.next_deadline()).min()
+        let consumer = self.consumer.as_ref().and_then(|consumer| consumer.next_deadline());
+        self.sweep_at.into_iter().chain(self.classic.next_deadline()).chain(consumer).min()
+    }
+
+    fn state(&self) -> &'static str {
+        self.consumer.as_ref().map_or(self.classic.state(), |consumer| consumer.ledger.state())
+    }
+
+    fn member_count(&self) -> usize {
+        self.consumer.as_ref().map_or(self.classic.member_count(), |consumer| consumer.ledger.len())
+    }
+
+    fn member_bytes(&self) -> usize {
+        self.classic.bytes() + self.consumer.as_ref().map_or(0, |consumer| consumer.ledger.bytes())
+    }
+
+    fn subscription(&self) -> Subscription {
+        self.consumer.as_ref().map_or_else(|| self.classic.subscription(), |it| it.ledger.topics_in_use())
     }
 
     /// A static member that came back during a rebalance gets its new id into the stored generation
@@ -68,6 +102,8 @@ struct Turn<'a> {
     group: &'a GroupId,
     config: &'a GroupConfig,
     now: Now,
+    /// Of the whole shard, before this decision.
+    member_bytes: usize,
     effects: &'a mut Effects<GroupShard>,
 }
 

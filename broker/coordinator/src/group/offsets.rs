@@ -1,17 +1,24 @@
-//! The offsets that one group has committed.
+//! The offsets that one group has committed, and those that wait for the end of a transaction.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use klamm_protocol::{PartitionIndex, TopicId};
+use klamm_protocol::{Offset, PartitionIndex, ProducerId, TopicId};
 
 use super::record::StoredOffset;
 use super::{GroupId, Record};
 use crate::Topic;
 
-pub(super) type Partitions = BTreeMap<PartitionIndex, StoredOffset>;
+pub(super) type Partitions = BTreeMap<PartitionIndex, Logged>;
 
-#[derive(Default)]
+#[derive(Debug, PartialEq)]
+pub(super) struct Logged {
+    /// Where its record lies in the log.
+    pub at: Offset,
+    pub value: StoredOffset,
+}
+
+#[derive(Debug, Default, PartialEq)]
 pub(super) struct Offsets(BTreeMap<Arc<str>, Partitions>);
 
 impl Offsets {
@@ -19,16 +26,24 @@ impl Offsets {
         self.0.is_empty()
     }
 
-    pub fn topics(&self) -> impl Iterator<Item = (&Arc<str>, &Partitions)> {
-        self.0.iter()
+    pub fn topics(
+        &self,
+    ) -> impl Iterator<Item = (&Arc<str>, impl Iterator<Item = (PartitionIndex, &StoredOffset)>)> {
+        self.0
+            .iter()
+            .map(|(topic, partitions)| (topic, partitions.iter().map(|(index, it)| (*index, &it.value))))
     }
 
     pub fn get(&self, topic: &str, partition: PartitionIndex) -> Option<&StoredOffset> {
-        self.0.get(topic)?.get(&partition)
+        Some(&self.0.get(topic)?.get(&partition)?.value)
     }
 
-    pub fn insert(&mut self, topic: Arc<str>, partition: PartitionIndex, offset: StoredOffset) {
-        self.0.entry(topic).or_default().insert(partition, offset);
+    /// The later record wins, which is also the one that compaction keeps.
+    pub fn insert(&mut self, topic: Arc<str>, partition: PartitionIndex, offset: Logged) {
+        let partitions = self.0.entry(topic).or_default();
+        if partitions.get(&partition).is_none_or(|held| held.at <= offset.at) {
+            partitions.insert(partition, offset);
+        }
     }
 
     /// Returns whether that was the topic's last offset.
@@ -42,6 +57,56 @@ impl Offsets {
         self.0.iter().flat_map(move |(topic, partitions)| {
             partitions.keys().map(move |partition| Record::no_offset(group, topic, *partition))
         })
+    }
+}
+
+/// Offsets of open transactions. Thousands of producers may share a group, so a partition's are found
+/// without visiting the others'.
+#[derive(Debug, Default, PartialEq)]
+pub(super) struct Pending(BTreeMap<Arc<str>, BTreeMap<PartitionIndex, BTreeMap<ProducerId, Logged>>>);
+
+impl Pending {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn insert(
+        &mut self,
+        topic: Arc<str>,
+        partition: PartitionIndex,
+        producer: ProducerId,
+        offset: Logged,
+    ) {
+        self.0.entry(topic).or_default().entry(partition).or_default().insert(producer, offset);
+    }
+
+    /// Whether a transaction may yet change this offset.
+    pub fn holds(&self, topic: Topic<'_>, partition: PartitionIndex) -> bool {
+        let offsets = self.0.get(topic.name).and_then(|partitions| partitions.get(&partition));
+        offsets.is_some_and(|offsets| offsets.values().any(|offset| offset.value.belongs_to(topic)))
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = (&Arc<str>, PartitionIndex)> {
+        self.0.iter().flat_map(|(topic, partitions)| partitions.keys().map(move |index| (topic, *index)))
+    }
+
+    pub fn take(&mut self, topic: &str, partition: PartitionIndex, producer: ProducerId) -> Option<Logged> {
+        let offsets = self.0.get_mut(topic)?.get_mut(&partition)?;
+        let taken = offsets.remove(&producer);
+        if offsets.is_empty() {
+            self.remove(topic, partition);
+        }
+        taken
+    }
+
+    /// For every producer.
+    pub fn remove(&mut self, topic: &str, partition: PartitionIndex) {
+        if let Some(partitions) = self.0.get_mut(topic)
+            && partitions.remove(&partition).is_some()
+            && partitions.is_empty()
+        {
+            self.0.remove(topic);
+        }
     }
 }
 

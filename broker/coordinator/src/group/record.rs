@@ -1,6 +1,5 @@
 //! The records of `__consumer_offsets`, in Kafka's formats.
 
-use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use bytes::{BufMut, Bytes, BytesMut};
@@ -8,13 +7,15 @@ use klamm_protocol::{
     Generation, LeaderEpoch, Offset, PartitionIndex, Timestamp, TopicId, Wire, encode_into, from_stored,
 };
 
+use super::consumer::Entry;
 use crate::{RecordError, Stored};
 
 const OLD_OFFSET_TYPE: i16 = 0;
 const OFFSET_TYPE: i16 = 1;
 const GROUP_TYPE: i16 = 2;
 
-const READABLE_VERSIONS: RangeInclusive<i16> = 0..=4;
+/// Of offsets and of classic groups.
+const LAST_READABLE_VERSION: i16 = 4;
 const OFFSET_VERSION: i16 = 4;
 /// The only version with room for a retention that the client chose.
 const EXPIRING_OFFSET_VERSION: i16 = 1;
@@ -24,6 +25,7 @@ const GROUP_VERSION: i16 = 3;
 pub enum Record {
     Offset { group: Arc<str>, topic: Arc<str>, partition: PartitionIndex, value: Option<StoredOffset> },
     Group { group: Arc<str>, value: Option<StoredGroup> },
+    Consumer { group: Arc<str>, entry: Entry },
 }
 
 #[derive(Wire)]
@@ -94,7 +96,8 @@ impl Record {
     }
 
     pub(super) fn group(&self) -> &str {
-        let (Record::Offset { group, .. } | Record::Group { group, .. }) = self;
+        let (Record::Offset { group, .. } | Record::Group { group, .. } | Record::Consumer { group, .. }) =
+            self;
         group
     }
 }
@@ -115,6 +118,7 @@ impl Stored for Record {
                 let value = value.as_ref().map(|value| write(GROUP_VERSION, value));
                 Ok((write(GROUP_TYPE, &group.to_string())?, value.transpose()?))
             }
+            Record::Consumer { group, entry } => entry.encode(group),
         }
     }
 
@@ -122,20 +126,23 @@ impl Stored for Record {
         match split(key)? {
             (kind @ (OLD_OFFSET_TYPE | OFFSET_TYPE), key) => {
                 let OffsetKey { group, topic, partition } = from_stored(key, 0)?;
-                let value = value.map(|value| read(kind, value)).transpose()?;
+                let value = value.map(|value| read(kind, value, LAST_READABLE_VERSION)).transpose()?;
                 Ok(Record::Offset { group: group.into(), topic: topic.into(), partition, value })
             }
             (GROUP_TYPE, key) => {
-                let value = value.map(|value| read(GROUP_TYPE, value)).transpose()?;
+                let value = value.map(|value| read(GROUP_TYPE, value, LAST_READABLE_VERSION)).transpose()?;
                 Ok(Record::Group { group: from_stored::<String>(key, 0)?.into(), value })
             }
-            (kind, _) => Err(RecordError::UnknownType(kind)),
+            (kind, key) => {
+                let (group, entry) = Entry::decode(kind, key, value)?;
+                Ok(Record::Consumer { group: group.into(), entry })
+            }
         }
     }
 }
 
 /// A key starts with its type, and a value with its version. Keys are the same in every version.
-fn write(number: i16, body: &impl Wire) -> Result<Bytes, RecordError> {
+pub(super) fn write(number: i16, body: &impl Wire) -> Result<Bytes, RecordError> {
     let mut buffer = BytesMut::with_capacity(64);
     buffer.put_i16(number);
     encode_into(&mut buffer, body, number)?;
@@ -146,9 +153,9 @@ fn split(bytes: &[u8]) -> Result<(i16, &[u8]), RecordError> {
     Ok((from_stored(bytes, 0)?, bytes.get(size_of::<i16>()..).unwrap_or_default()))
 }
 
-fn read<T: Wire>(kind: i16, value: &[u8]) -> Result<T, RecordError> {
+pub(super) fn read<T: Wire>(kind: i16, value: &[u8], last_version: i16) -> Result<T, RecordError> {
     let (version, body) = split(value)?;
-    if !READABLE_VERSIONS.contains(&version) {
+    if !(0..=last_version).contains(&version) {
         return Err(RecordError::UnknownVersion { kind, version });
     }
     Ok(from_stored(body, version)?)

@@ -4,33 +4,37 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Instant;
 
-use klamm_protocol::messages::join_group::JoinGroupRequest;
-use klamm_protocol::{ErrorCode, TopicId};
+use klamm_protocol::messages::consumer_group_heartbeat::ConsumerGroupHeartbeatResponse;
+use klamm_protocol::record::Outcome;
+use klamm_protocol::{ErrorCode, PartitionIndex, ProducerId, TopicId};
 use rand::RngExt;
 use rand::rngs::StdRng;
 
-use super::classic::{Classic, Join};
-use super::{Client, Command, Group, GroupConfig, GroupId, Record, Reply, Turn};
-use crate::{Context, Coordinator, Effects, Now, Ticket};
+use super::classic::Classic;
+use super::consumer::{ClassicJoin, Refusal};
+use super::{Command, Group, GroupConfig, GroupId, Record, Reply, Turn};
+use crate::{Context, Coordinator, Effects, Now, Origin, Ticket};
 
 pub struct GroupShard {
     pub(super) config: GroupConfig,
-    random: StdRng,
+    pub(super) random: StdRng,
     pub(super) groups: BTreeMap<GroupId, Group>,
     /// At most one entry for each group.
     timers: BTreeSet<(Instant, GroupId)>,
     /// By topic name, so that deleting a topic visits only the groups that read it.
-    readers: BTreeMap<Arc<str>, Readers>,
+    pub(super) readers: BTreeMap<Arc<str>, Readers>,
+    /// What each open transaction has written.
+    pub(super) transactions: BTreeMap<ProducerId, BTreeSet<(GroupId, Arc<str>, PartitionIndex)>>,
     pub(super) member_bytes: usize,
     /// Limits are reported to the log now and then, not with every request that they refuse.
     quiet_until: Option<Instant>,
 }
 
 #[derive(Default)]
-struct Readers {
+pub(super) struct Readers {
     /// The id that this name had when it was last looked at.
-    topic: TopicId,
-    groups: BTreeSet<GroupId>,
+    pub topic: TopicId,
+    pub groups: BTreeSet<GroupId>,
 }
 
 impl GroupShard {
@@ -41,6 +45,7 @@ impl GroupShard {
             groups: BTreeMap::new(),
             timers: BTreeSet::new(),
             readers: BTreeMap::new(),
+            transactions: BTreeMap::new(),
             member_bytes: 0,
             quiet_until: None,
         }
@@ -57,9 +62,10 @@ impl GroupShard {
     ) -> Option<T> {
         let id = Arc::clone(self.groups.get_key_value(id)?.0);
         let group = self.groups.get_mut(&id)?;
-        let (bytes, records) = (group.classic.bytes(), effects.records.len());
-        let outcome = step(group, &mut Turn { group: &id, config: &self.config, now, effects });
-        self.member_bytes = self.member_bytes - bytes + group.classic.bytes();
+        let (bytes, records) = (group.member_bytes(), effects.records.len());
+        let (config, member_bytes) = (&self.config, self.member_bytes);
+        let outcome = step(group, &mut Turn { group: &id, config, now, member_bytes, effects });
+        self.member_bytes = self.member_bytes - bytes + group.member_bytes();
         if effects.records.len() > records {
             // Any write may bring an expiry closer.
             group.sweep_by(now.instant + self.config.retention_check_interval);
@@ -87,61 +93,25 @@ impl GroupShard {
     }
 
     /// Drops a group that has nothing in memory or in the log, as after a refused first join.
-    fn forget_if_blank(&mut self, id: &str) {
-        let blank =
-            |group: &Group| group.stored.is_none() && group.offsets.is_empty() && group.classic.is_unused();
-        if self.groups.get(id).is_some_and(blank) {
+    pub(super) fn forget_if_blank(&mut self, id: &str) {
+        if self.groups.get(id).is_some_and(|group| group.is_unstored() && group.classic.is_unused()) {
             self.forget(id);
         }
     }
 
-    fn forget(&mut self, id: &str) {
+    pub(super) fn forget(&mut self, id: &str) {
         let Some((id, group)) = self.groups.remove_entry(id) else { return };
-        self.member_bytes -= group.classic.bytes();
+        self.member_bytes -= group.member_bytes();
         if let Some(deadline) = group.timer {
             self.timers.remove(&(deadline, id));
         }
     }
 
-    fn report_limit(&mut self, group: &str, now: Now, limit: &str) {
+    pub(super) fn report_limit(&mut self, group: &str, now: Now, limit: &str) {
         if self.quiet_until.is_none_or(|until| until <= now.instant) {
             self.quiet_until = Some(now.instant + self.config.retention_check_interval);
             tracing::warn!(group, "refused a request: {limit} on one partition of __consumer_offsets");
         }
-    }
-
-    fn join(
-        &mut self,
-        ticket: Ticket,
-        (request, version, client): (JoinGroupRequest, i16, Client),
-        now: Now,
-        effects: &mut Effects<Self>,
-    ) -> Result<(), ErrorCode> {
-        let id = named(&request.group_id)?.to_owned();
-        let instance = request.group_instance_id.clone().filter(|_| request.member_id.is_empty());
-        let join = Join::new(ticket, request, version, client, self.random.random(), &self.config)?;
-        let growth = match self.groups.get(id.as_str()) {
-            Some(group) => group.classic.growth(&join),
-            None if join.has_member_id() => return Err(ErrorCode::UNKNOWN_MEMBER_ID),
-            None => join.bytes(),
-        };
-        if growth > 0 && self.member_bytes + growth > self.config.max_member_bytes {
-            self.report_limit(&id, now, "members and their subscriptions take too much memory");
-            return Err(ErrorCode::COORDINATOR_NOT_AVAILABLE);
-        }
-        let is_new = !self.groups.contains_key(id.as_str());
-        self.admit(&id, now)?;
-        let joined = self.change(&id, now, effects, |group, turn| {
-            group.classic.join(join, turn)?;
-            if let Some(instance) = instance.filter(|_| turn.effects.records.is_empty()) {
-                group.store_new_id(&instance, turn);
-            }
-            Ok(())
-        });
-        if is_new {
-            self.forget_if_blank(&id);
-        }
-        joined.unwrap_or(Err(ErrorCode::UNKNOWN_MEMBER_ID))
     }
 
     fn as_member<T>(
@@ -149,10 +119,9 @@ impl GroupShard {
         id: &str,
         now: Now,
         effects: &mut Effects<Self>,
-        step: impl FnOnce(&mut Classic, &mut Turn<'_>) -> Result<T, ErrorCode>,
+        step: impl FnOnce(&mut Group, &mut Turn<'_>) -> Result<T, ErrorCode>,
     ) -> Result<T, ErrorCode> {
-        self.change(named(id)?, now, effects, |group, turn| step(&mut group.classic, turn))
-            .unwrap_or(Err(ErrorCode::UNKNOWN_MEMBER_ID))
+        self.change(named(id)?, now, effects, step).unwrap_or(Err(ErrorCode::UNKNOWN_MEMBER_ID))
     }
 
     /// `None` leaves the reply to the group's rebalance.
@@ -163,40 +132,66 @@ impl GroupShard {
         cx: Context<'_>,
         effects: &mut Effects<Self>,
     ) -> Result<Option<Reply>, ErrorCode> {
-        let now = cx.now;
+        let Context { now, topics } = cx;
         Ok(Some(match command {
             Command::Join { request, version, client } => {
-                return self.join(ticket, (request, version, client), now, effects).map(|()| None);
+                let join = ClassicJoin { request, version, client, random: self.random.random() };
+                return self.join(ticket, join, cx, effects);
             }
             Command::Sync(request) => {
-                let sync = |classic: &mut Classic, turn: &mut Turn<'_>| classic.sync(ticket, &request, turn);
-                return self.as_member(&request.group_id, now, effects, sync).map(|()| None);
+                return self.as_member(&request.group_id, now, effects, |group, turn| {
+                    match &mut group.consumer {
+                        Some(consumer) => {
+                            consumer.classic_sync(&request, topics, turn).map(Reply::Synced).map(Some)
+                        }
+                        None => group.classic.sync(ticket, &request, turn).map(|()| None),
+                    }
+                });
             }
             Command::Heartbeat(request) => {
-                self.as_member(&request.group_id, now, effects, |classic, _| {
-                    classic.heartbeat(&request, now)
+                self.as_member(&request.group_id, now, effects, |group, turn| match &mut group.consumer {
+                    Some(consumer) => consumer.classic_heartbeat(&request, topics, turn),
+                    None => group.classic.heartbeat(&request, now),
                 })?;
                 Reply::Done
             }
             Command::Leave(request) => {
-                let leave =
-                    |group: &mut Group, turn: &mut Turn<'_>| group.classic.leave(&request.members, turn);
-                let codes = self.change(named(&request.group_id)?, now, effects, leave);
+                let codes = self.change(named(&request.group_id)?, now, effects, |group, turn| {
+                    match &mut group.consumer {
+                        Some(consumer) => consumer.classic_leave(&request.members, topics, turn),
+                        None => Ok(group.classic.leave(&request.members, turn)),
+                    }
+                });
                 Reply::Each(
-                    codes.unwrap_or_else(|| vec![ErrorCode::UNKNOWN_MEMBER_ID; request.members.len()]),
+                    codes.unwrap_or_else(|| Ok(vec![ErrorCode::UNKNOWN_MEMBER_ID; request.members.len()]))?,
                 )
             }
+            Command::ConsumerHeartbeat(beat) => {
+                let answer = self.consumer_heartbeat(*beat, cx, effects);
+                Reply::ConsumerHeartbeat(answer.unwrap_or_else(|Refusal(error_code, reason)| {
+                    ConsumerGroupHeartbeatResponse {
+                        error_code,
+                        error_message: Some(reason),
+                        ..Default::default()
+                    }
+                }))
+            }
             Command::Commit { request, version } => Reply::Each(self.commit(&request, version, cx, effects)),
-            Command::FetchOffsets { request, version } => {
-                Reply::Offsets(self.fetch_offsets(&request, version, cx.topics))
+            Command::CommitInTransaction { request, version } => {
+                Reply::Each(self.commit_in_transaction(&request, version, cx, effects))
+            }
+            Command::FetchOffsets { request, version, require_stable } => {
+                Reply::Offsets(self.fetch_offsets(&request, version, require_stable, cx.topics)?)
             }
             Command::DeleteOffsets(request) => Reply::Each(self.delete_offsets(&request, cx, effects)?),
             Command::Describe(id) => Reply::Described(self.describe(&id)?),
+            Command::DescribeConsumer(id) => Reply::ConsumerDescribed(self.describe_consumer(&id, topics)?),
             Command::Delete(id) => {
-                self.delete(&id, effects)?;
+                self.delete(&id, now, effects)?;
                 Reply::Done
             }
             Command::List(request) => Reply::Listed(self.list(&request)),
+            Command::Census { after } => Reply::Census(self.census(after, cx.topics)),
         }))
     }
 }
@@ -211,39 +206,20 @@ impl Coordinator for GroupShard {
     type Reply = Reply;
     type Record = Record;
 
-    fn apply(&mut self, record: Record) {
-        match record {
-            Record::Offset { group, topic, partition, value: Some(offset) } => {
-                let readers = self.readers.entry(Arc::clone(&topic)).or_default();
-                readers.topic = offset.topic_id.known().unwrap_or(readers.topic);
-                readers.groups.insert(Arc::clone(&group));
-                self.groups.entry(group).or_default().offsets.insert(topic, partition, offset);
-            }
-            Record::Offset { group: id, topic, partition, value: None } => {
-                if let Some(group) = self.groups.get_mut(&id)
-                    && group.offsets.remove(&topic, partition)
-                    && let Some(readers) = self.readers.get_mut(&topic)
-                    && readers.groups.remove(&id)
-                    && readers.groups.is_empty()
-                {
-                    self.readers.remove(&topic);
-                }
-            }
-            Record::Group { group, value: Some(stored) } => {
-                self.groups.entry(group).or_default().stored = Some(stored);
-            }
-            Record::Group { group: id, value: None } => match self.groups.get_mut(&id) {
-                Some(group) if !group.offsets.is_empty() => group.stored = None,
-                _ => self.forget(&id),
-            },
-        }
+    fn apply(&mut self, record: Record, origin: Origin) {
+        self.replay(record, origin);
+    }
+
+    fn apply_marker(&mut self, producer: ProducerId, outcome: Outcome) {
+        self.end_transaction(producer, outcome);
     }
 
     fn activate(&mut self, now: Now) {
-        self.groups.retain(|_, group| group.stored.is_some() || !group.offsets.is_empty());
+        self.groups.retain(|_, group| !group.is_unstored());
         for id in self.groups.keys().cloned().collect::<Vec<_>>() {
             self.change(&id, now, &mut Effects::default(), |group, turn| {
                 group.classic = Classic::restore(group.stored.as_ref(), turn);
+                group.consumer.iter_mut().for_each(|consumer| consumer.activate(turn));
                 // Topics may have gone, and offsets expired, while nobody was in charge.
                 group.sweep_by(now.instant);
             });
@@ -262,7 +238,7 @@ impl Coordinator for GroupShard {
     fn on_refused(&mut self, records: &[Record], now: Now) -> Vec<Ticket> {
         let mut abandoned = Vec::new();
         for record in records {
-            if let Record::Group { group: id, value: Some(_) } = record {
+            if let Record::Group { group: id, .. } = record {
                 self.change(id, now, &mut Effects::default(), |group, turn| {
                     abandoned.extend(group.classic.parked());
                     group.classic = Classic::restore(group.stored.as_ref(), turn);
@@ -271,6 +247,12 @@ impl Coordinator for GroupShard {
         }
         // A decision is about one group, which it may have made for these records alone.
         if let Some(record) = records.first() {
+            if records.iter().any(|record| matches!(record, Record::Consumer { .. })) {
+                self.change(record.group(), now, &mut Effects::default(), |group, _| {
+                    group.consumer.take_if(|consumer| consumer.ledger.is_blank());
+                    group.consumer.iter_mut().for_each(|consumer| consumer.on_refused(now));
+                });
+            }
             self.forget_if_blank(record.group());
         }
         abandoned
@@ -282,15 +264,10 @@ impl Coordinator for GroupShard {
 
     fn on_deadline(&mut self, cx: Context<'_>) -> Effects<Self> {
         let mut effects = Effects::default();
-        let is_due = |deadline: Instant| deadline <= cx.now.instant;
-        if let Some((_, id)) = self.timers.first().filter(|(deadline, _)| is_due(*deadline)).cloned() {
-            self.change(&id, cx.now, &mut effects, |group, turn| {
-                if group.classic.next_deadline().is_some_and(is_due) {
-                    group.classic.on_deadline(turn);
-                } else {
-                    group.sweep(cx.topics, turn);
-                }
-            });
+        if let Some((_, id)) =
+            self.timers.first().filter(|(deadline, _)| *deadline <= cx.now.instant).cloned()
+        {
+            self.change(&id, cx.now, &mut effects, |group, turn| group.on_deadline(cx.topics, turn));
             if effects.records.is_empty() {
                 self.forget_if_blank(&id);
             }

@@ -21,8 +21,9 @@ impl Group {
     pub(super) fn sweep(&mut self, topics: &dyn Topics, turn: &mut Turn<'_>) {
         let (now, config) = (turn.now, turn.config);
         let expiry = self.expiry();
-        let mut kept = false;
-        let mut next: Option<Timestamp> = None;
+        // A marker starts no timer, so a group with an open transaction is looked at again.
+        let mut kept = !self.pending.is_empty();
+        let mut next = kept.then_some(now.wall);
         for (name, partitions) in self.offsets.topics() {
             let topic = topics.by_name(name);
             let since = match &expiry {
@@ -31,6 +32,10 @@ impl Group {
                 Expiry::AllBut(_) | Expiry::Never => None,
             };
             for (partition, offset) in partitions {
+                // A tombstone would take the pending offset with it.
+                if topic.is_some_and(|topic| self.pending.holds(topic, partition)) {
+                    continue;
+                }
                 let expires = since.map(|since| {
                     let retained = since.max(offset.commit_timestamp) + config.offset_retention;
                     offset.expire_timestamp.known().unwrap_or(retained)
@@ -41,18 +46,18 @@ impl Group {
                     kept = true;
                     next = next.into_iter().chain(expires).min();
                 } else {
-                    turn.write(Record::no_offset(turn.group, name, *partition));
+                    turn.write(Record::no_offset(turn.group, name, partition));
                 }
             }
         }
         if let Expiry::AllSince(emptied) = expiry
             && !kept
-            && (self.stored.is_some() || !self.offsets.is_empty())
+            && !self.is_unstored()
         {
             // Tools can still describe a group for a while after its last member has left.
             let lingers_until = emptied + config.retention_check_interval;
             if now.wall >= lingers_until && self.classic.is_unused() {
-                turn.write(Record::Group { group: turn.group.clone(), value: None });
+                self.delete(turn);
             } else {
                 next = Some(lingers_until);
             }
@@ -65,9 +70,11 @@ impl Group {
     }
 
     fn expiry(&self) -> Expiry {
-        match self.classic.subscription() {
+        match self.subscription() {
             Subscription::Nobody { since } => Expiry::AllSince(since),
-            Subscription::Topics(topics) if self.classic.is_stable() => Expiry::AllBut(topics),
+            Subscription::Topics(topics) if self.consumer.is_some() || self.classic.is_stable() => {
+                Expiry::AllBut(topics)
+            }
             Subscription::Topics(_) | Subscription::Unreadable | Subscription::NotConsumers => Expiry::Never,
         }
     }

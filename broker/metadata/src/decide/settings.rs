@@ -123,7 +123,9 @@ impl Decider {
                 let id = id.ok_or_else(unknown)?;
                 Ok((Resource::Node(id), self.image.broker_settings(id).clone()))
             }
-            GROUP if name.is_empty() => Err(Refusal::new(ErrorCode::INVALID_REQUEST, "The group's id is empty.")),
+            GROUP if name.is_empty() => {
+                Err(Refusal::new(ErrorCode::INVALID_REQUEST, "The group's id is empty."))
+            }
             GROUP => Ok((Resource::Group(name), self.image.group_settings(name).clone())),
             _ => Err(Refusal::new(
                 ErrorCode::INVALID_REQUEST,

@@ -11,6 +11,7 @@ use super::Context;
 
 pub const TOPIC: i8 = 2;
 pub const BROKER: i8 = 4;
+pub const GROUP: i8 = 32;
 
 /// A few bytes of request name a resource, and kilobytes of response describe it.
 const MAX_RESOURCES: usize = 20_000;
@@ -77,7 +78,12 @@ fn settings_of(
             let reason = format!("This is broker {node}, and each broker describes only itself.");
             Err(Refusal::new(ErrorCode::INVALID_REQUEST, reason))
         }
-        _ => Err(Refusal::new(ErrorCode::INVALID_REQUEST, "Only topics and brokers have settings here.")),
+        (GROUP, "") => Err(Refusal::new(ErrorCode::INVALID_REQUEST, "The group's id is empty.")),
+        (GROUP, group) => Ok(layers.describe_group(image.group_settings(group))),
+        _ => Err(Refusal::new(
+            ErrorCode::INVALID_REQUEST,
+            "Only topics, brokers and groups have settings here.",
+        )),
     }
 }
 

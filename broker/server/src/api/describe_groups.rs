@@ -20,6 +20,11 @@ pub async fn handle(cx: &Context<'_>, request: DescribeGroupsRequest) -> Describ
     DescribeGroupsResponse { groups, ..Default::default() }
 }
 
+/// Tools print this message as it is. A huge id is cut, since the message has the same limit.
+pub fn not_found(group: &str) -> String {
+    format!("Group {} not found.", &group[..group.floor_char_boundary(1024)])
+}
+
 async fn describe(cx: &Context<'_>, group_id: String) -> DescribedGroup {
     match cx
         .broker
@@ -34,9 +39,7 @@ async fn describe(cx: &Context<'_>, group_id: String) -> DescribedGroup {
             if cx.version() < FIRST_WITH_GROUP_NOT_FOUND {
                 return dead;
             }
-            // Tools print this message as it is. A huge id is cut, since the message has the same limit.
-            let shown = &dead.group_id[..dead.group_id.floor_char_boundary(1024)];
-            DescribedGroup { error_code, error_message: Some(format!("Group {shown} not found.")), ..dead }
+            DescribedGroup { error_code, error_message: Some(not_found(&dead.group_id)), ..dead }
         }
         Err(error_code) => DescribedGroup { group_id, error_code, ..Default::default() },
     }

@@ -6,14 +6,14 @@ use klamm_protocol::messages::list_config_resources::{
 };
 
 use super::Context;
-use super::describe_configs::{BROKER, TOPIC};
+use super::describe_configs::{BROKER, GROUP, TOPIC};
 
-/// Loggers, client metrics and groups. None of them has settings here, so none is listed.
-const WITHOUT_SETTINGS: [i8; 3] = [8, 16, 32];
+/// Loggers and client metrics. Neither has settings here, so neither is listed.
+const WITHOUT_SETTINGS: [i8; 2] = [8, 16];
 
 pub async fn handle(cx: &Context<'_>, request: ListConfigResourcesRequest) -> ListConfigResourcesResponse {
     let asked: BTreeSet<_> = request.resource_types.into_iter().collect();
-    if asked.iter().any(|kind| ![TOPIC, BROKER].contains(kind) && !WITHOUT_SETTINGS.contains(kind)) {
+    if asked.iter().any(|kind| ![TOPIC, BROKER, GROUP].contains(kind) && !WITHOUT_SETTINGS.contains(kind)) {
         return ListConfigResourcesResponse {
             error_code: ErrorCode::UNSUPPORTED_VERSION,
             ..Default::default()
@@ -26,6 +26,9 @@ pub async fn handle(cx: &Context<'_>, request: ListConfigResourcesRequest) -> Li
     let mut config_resources = Vec::new();
     if wanted(BROKER) {
         config_resources.extend(image.brokers().map(|broker| resource(BROKER, broker.id().to_string())));
+    }
+    if wanted(GROUP) {
+        config_resources.extend(image.groups_with_settings().map(|group| resource(GROUP, group.clone())));
     }
     if wanted(TOPIC) {
         config_resources.extend(image.topics().map(|topic| resource(TOPIC, topic.name.to_string())));

@@ -14,17 +14,19 @@ const FIRST_WITH_MANY_GROUPS: i16 = 8;
 
 pub async fn handle(cx: &Context<'_>, request: OffsetFetchRequest) -> OffsetFetchResponse {
     if cx.version() >= FIRST_WITH_MANY_GROUPS {
-        let groups = for_each_group(request.groups, |group| &group.group_id, |group| fetch(cx, group)).await;
+        let answer = |group| fetch(cx, group, request.require_stable);
+        let groups = for_each_group(request.groups, |group| &group.group_id, answer).await;
         return OffsetFetchResponse { groups, ..Default::default() };
     }
     let group = GroupRequest { group_id: request.group_id, topics: request.topics, ..Default::default() };
-    let GroupResponse { topics, error_code, .. } = fetch(cx, group).await;
+    let GroupResponse { topics, error_code, .. } = fetch(cx, group, request.require_stable).await;
     OffsetFetchResponse { topics, error_code, ..Default::default() }
 }
 
-async fn fetch(cx: &Context<'_>, request: GroupRequest) -> GroupResponse {
+async fn fetch(cx: &Context<'_>, request: GroupRequest, require_stable: bool) -> GroupResponse {
     let (group_id, request) = (request.group_id.clone(), Arc::new(request));
-    let command = Command::FetchOffsets { request: Arc::clone(&request), version: cx.version() };
+    let command =
+        Command::FetchOffsets { request: Arc::clone(&request), version: cx.version(), require_stable };
     let error_code = match cx.broker.groups.ask(&group_id, command).await.and_then(Reply::offsets) {
         Ok(topics) => return GroupResponse { group_id, topics, error_code: ErrorCode::NONE },
         // Older Java clients give up on the first, and retry on the second.

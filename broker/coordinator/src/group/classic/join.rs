@@ -1,6 +1,7 @@
 //! JoinGroup: who may join, and whether that needs a rebalance.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use klamm_protocol::ErrorCode;
 use klamm_protocol::messages::join_group::{self, JoinGroupRequest, JoinGroupResponse};
@@ -10,7 +11,7 @@ use super::{Classic, MEMBER_OVERHEAD, Phase};
 use crate::Ticket;
 use crate::group::{Client, GroupConfig, Reply, Turn};
 
-const FIRST_WITH_MEMBER_ID_REQUIRED: i16 = 4;
+pub(in crate::group) const FIRST_WITH_MEMBER_ID_REQUIRED: i16 = 4;
 const FIRST_WITH_SKIP_ASSIGNMENT: i16 = 9;
 /// Keeps a member id within what a record can store, whatever the client calls itself.
 const MAX_ID_PREFIX_BYTES: usize = 255;
@@ -26,6 +27,15 @@ pub(in crate::group) struct Join {
     random: u128,
 }
 
+pub(in crate::group) fn session_timeout(
+    request: &JoinGroupRequest,
+    config: &GroupConfig,
+) -> Result<Duration, ErrorCode> {
+    millis(request.session_timeout_ms)
+        .filter(|timeout| (config.min_session_timeout..=config.max_session_timeout).contains(timeout))
+        .ok_or(ErrorCode::INVALID_SESSION_TIMEOUT)
+}
+
 impl Join {
     pub fn new(
         ticket: Ticket,
@@ -35,9 +45,7 @@ impl Join {
         random: u128,
         config: &GroupConfig,
     ) -> Result<Join, ErrorCode> {
-        let session_timeout = millis(request.session_timeout_ms)
-            .filter(|timeout| (config.min_session_timeout..=config.max_session_timeout).contains(timeout))
-            .ok_or(ErrorCode::INVALID_SESSION_TIMEOUT)?;
+        let session_timeout = session_timeout(&request, config)?;
         let rebalance_timeout = millis(request.rebalance_timeout_ms).unwrap_or(session_timeout);
         let mut seen = BTreeSet::new();
         let distinct = request.protocols.iter().filter(|protocol| seen.insert(&protocol.name));

@@ -15,7 +15,7 @@ use klamm_protocol::{Generation, Timestamp};
 use super::record::StoredGroup;
 use super::{Record, Turn};
 use crate::Ticket;
-pub(super) use join::Join;
+pub(super) use join::{FIRST_WITH_MEMBER_ID_REQUIRED, Join, session_timeout};
 use roster::{Member, Roster};
 pub(super) use view::{STATES, Subscription};
 
@@ -77,6 +77,8 @@ impl Classic {
         }
         if group.members.len() > turn.config.max_members {
             group.start_rebalance("the group is over its size limit", turn);
+        } else if group.leader.is_none() && !group.members.is_empty() {
+            group.start_rebalance("the group has gone back to the classic protocol", turn);
         }
         group.plan_wake();
         group

@@ -2,12 +2,12 @@
 
 use klamm_protocol::messages::heartbeat::HeartbeatRequest;
 use klamm_protocol::messages::leave_group::MemberRequest;
-use klamm_protocol::messages::offset_commit::OffsetCommitRequest;
 use klamm_protocol::{ErrorCode, Generation};
 
 use super::{Classic, Phase};
 use crate::Now;
 use crate::group::Turn;
+use crate::group::commit::Committer;
 
 impl Classic {
     pub fn heartbeat(&mut self, request: &HeartbeatRequest, now: Now) -> Result<(), ErrorCode> {
@@ -16,13 +16,16 @@ impl Classic {
     }
 
     /// Members commit while joins are collected, as they give up their partitions.
-    pub fn check_commit(&mut self, request: &OffsetCommitRequest, now: Now) -> Result<(), ErrorCode> {
-        let generation = request.generation_id_or_member_epoch;
-        if generation.known().is_none() && self.is_empty() {
+    pub fn check_commit(&mut self, committer: &Committer<'_>, now: Now) -> Result<(), ErrorCode> {
+        if committer.generation.known().is_none() && self.is_empty() || committer.is_anonymous_producer() {
             return Ok(());
         }
-        self.hear(&request.member_id, request.group_instance_id.as_deref(), generation, now)?;
-        if self.phase == Phase::AwaitingAssignment { Err(ErrorCode::REBALANCE_IN_PROGRESS) } else { Ok(()) }
+        self.hear(committer.member, committer.instance, committer.generation, now)?;
+        if self.phase == Phase::AwaitingAssignment && !committer.in_transaction {
+            Err(ErrorCode::REBALANCE_IN_PROGRESS)
+        } else {
+            Ok(())
+        }
     }
 
     fn hear(

@@ -3,10 +3,12 @@
 use std::collections::BTreeSet;
 
 use bytes::{Buf, Bytes};
-use klamm_protocol::Timestamp;
 use klamm_protocol::messages::describe_groups::{DescribedGroup, DescribedMember};
+use klamm_protocol::messages::join_group::Protocol;
+use klamm_protocol::{Generation, Timestamp};
 
 use super::{Classic, Phase};
+use crate::group::record::StoredMember;
 
 const EMPTY: &str = "Empty";
 const PREPARING: &str = "PreparingRebalance";
@@ -36,8 +38,24 @@ impl Classic {
         }
     }
 
+    pub fn member_count(&self) -> usize {
+        self.members.len()
+    }
+
     pub fn protocol_type(&self) -> &str {
         &self.protocol_type
+    }
+
+    pub fn generation(&self) -> Generation {
+        self.generation
+    }
+
+    /// Each member with all the protocols that it speaks.
+    pub fn export(&self) -> impl Iterator<Item = (StoredMember, Vec<Protocol>)> {
+        self.members.iter().map(|(id, member)| {
+            let protocols = member.profile().protocols.iter().cloned();
+            (member.stored(id, ""), protocols.map(|(name, metadata)| Protocol { name, metadata }).collect())
+        })
     }
 
     pub fn id_of(&self, instance: &str) -> Option<&String> {

@@ -77,7 +77,9 @@ fn a_record_that_is_cut_short_is_an_error() {
 
 #[test]
 fn a_record_from_a_newer_broker_is_refused() {
-    assert!(matches!(Record::decode(b"\0\x03\0\x01g", None), Err(RecordError::UnknownType(3))));
+    assert!(matches!(Record::decode(b"\0\x63\0\x01g", None), Err(RecordError::UnknownType(99))));
     let newer = Record::decode(OFFSET_KEY, Some(b"\0\x05"));
     assert!(matches!(newer, Err(RecordError::UnknownVersion { kind: 1, version: 5 })));
+    let newer = Record::decode(b"\0\x03\0\x01g", Some(b"\0\x01"));
+    assert!(matches!(newer, Err(RecordError::UnknownVersion { kind: 3, version: 1 })));
 }

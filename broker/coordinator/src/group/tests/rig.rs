@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::{BufMut, Bytes};
+use klamm_protocol::ProducerId;
 use klamm_protocol::messages::describe_groups::DescribedGroup;
 use klamm_protocol::messages::heartbeat::HeartbeatRequest;
 use klamm_protocol::messages::join_group::{JoinGroupRequest, JoinGroupResponse, Protocol};
@@ -12,30 +13,19 @@ use klamm_protocol::messages::leave_group::{LeaveGroupRequest, MemberRequest};
 use klamm_protocol::messages::offset_commit::{self, OffsetCommitRequest};
 use klamm_protocol::messages::offset_fetch::{self, GroupRequest};
 use klamm_protocol::messages::sync_group::{Assignment, SyncGroupRequest};
+use klamm_protocol::record::Outcome;
 pub use klamm_protocol::{ErrorCode as E, Generation, Offset, PartitionIndex, Timestamp, TopicId};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 
+use super::catalog::Catalog;
 pub use crate::group::{Client, Command, GroupConfig, GroupShard, Record, Reply};
-pub use crate::{Context, Coordinator, Effects, Now, Stored, Ticket, Topic, Topics};
+pub use crate::{Context, Coordinator, Effects, Now, Origin, Stored, Ticket, Topics};
 
 pub const GROUP: &str = "g";
 pub const SESSION: u64 = 45;
 pub const REBALANCE: u64 = 60;
 pub const DAY: u64 = 24 * 60 * 60;
-
-#[derive(Default)]
-pub struct Catalog(BTreeMap<String, TopicId>);
-
-impl Topics for Catalog {
-    fn by_name(&self, name: &str) -> Option<Topic<'_>> {
-        self.0.get_key_value(name).map(|(name, id)| Topic { name, id: *id, partitions: 4 })
-    }
-
-    fn by_id(&self, id: TopicId) -> Option<Topic<'_>> {
-        self.by_name(self.0.iter().find(|(_, known)| **known == id)?.0)
-    }
-}
 
 /// Who a request claims to be.
 #[derive(Clone, Debug, Default)]
@@ -125,7 +115,14 @@ pub fn subscription(topic: &str) -> Bytes {
 pub struct Rig {
     pub shard: GroupShard,
     pub log: Vec<(Bytes, Option<Bytes>)>,
+    origins: Vec<Origin>,
+    /// Each with the number of records before it.
+    pub markers: Vec<(usize, ProducerId, Outcome)>,
+    /// The one that decisions are written into.
+    pub transaction: Option<ProducerId>,
     pub log_refuses: bool,
+    /// How many of a divisible decision's records a refusing log still takes.
+    pub log_takes: usize,
     pub now: Now,
     pub topics: Catalog,
     /// How many times the shard's timer has fired.
@@ -144,7 +141,11 @@ impl Rig {
         let mut rig = Rig {
             shard: GroupShard::new(config, StdRng::seed_from_u64(0)),
             log: Vec::new(),
+            origins: Vec::new(),
+            markers: Vec::new(),
+            transaction: None,
             log_refuses: false,
+            log_takes: 0,
             now: Now { instant: Instant::now(), wall: Timestamp(1_700_000_000_000) },
             topics: Catalog::default(),
             wakes: 0,
@@ -184,26 +185,36 @@ impl Rig {
     }
 
     pub fn create_topic(&mut self, name: &str) -> TopicId {
-        self.counter += 1;
-        let id = TopicId(u128::from(self.counter).to_be_bytes());
-        self.topics.0.insert(name.to_owned(), id);
+        let id = self.topics.create(name);
         self.shard.on_topics_changed(Context { now: self.now, topics: &self.topics });
         id
     }
 
     pub fn delete_topic(&mut self, name: &str) {
-        self.topics.0.remove(name);
+        self.topics.delete(name);
         self.shard.on_topics_changed(Context { now: self.now, topics: &self.topics });
     }
 
     pub fn fail_over(&mut self) {
         self.counter += 1;
-        self.shard = GroupShard::new(self.shard.config.clone(), StdRng::seed_from_u64(self.counter));
-        for (key, value) in &self.log {
-            self.shard.apply(Record::decode(key, value.as_deref()).unwrap());
-        }
+        self.shard = self.replay(false);
         self.shard.activate(self.now);
         self.waiting.clear();
+    }
+
+    /// Compaction here knows nothing of transactions.
+    pub fn replay(&self, compacted: bool) -> GroupShard {
+        let mut shard = GroupShard::new(self.shard.config.clone(), StdRng::seed_from_u64(self.counter));
+        let last: BTreeMap<_, _> = self.log.iter().enumerate().map(|(at, (key, _))| (key, at)).collect();
+        for (at, ((key, value), origin)) in self.log.iter().zip(&self.origins).enumerate() {
+            if !compacted || value.is_some() && last[key] == at {
+                shard.apply(Record::decode(key, value.as_deref()).unwrap(), *origin);
+            }
+            for (_, producer, outcome) in self.markers.iter().filter(|(after, ..)| *after == at + 1) {
+                shard.apply_marker(*producer, *outcome);
+            }
+        }
+        shard
     }
 
     /// The keys that compaction would leave.
@@ -212,15 +223,18 @@ impl Rig {
     }
 
     fn carry_out(&mut self, mut effects: Effects<GroupShard>) {
-        if self.log_refuses && !effects.records.is_empty() {
+        let part = if effects.divisible { self.log_takes } else { 0 };
+        let taken = if self.log_refuses { part.min(effects.records.len()) } else { effects.records.len() };
+        for record in effects.records.drain(..taken) {
+            let origin = Origin { offset: Offset(self.log.len() as i64), transaction: self.transaction };
+            self.log.push(record.encode().unwrap());
+            self.origins.push(origin);
+            self.shard.apply(record, origin);
+        }
+        if !effects.records.is_empty() {
             let abandoned = self.shard.on_refused(&effects.records, self.now);
             let failed = effects.replies.iter().map(|(ticket, _)| *ticket).chain(abandoned);
             effects.replies = failed.map(|ticket| (ticket, Err(E::COORDINATOR_NOT_AVAILABLE))).collect();
-            effects.records.clear();
-        }
-        for record in effects.records {
-            self.log.push(record.encode().unwrap());
-            self.shard.apply(record);
         }
         for (ticket, reply) in effects.replies {
             assert!(self.waiting.remove(&ticket), "{ticket:?} was answered twice");
@@ -356,7 +370,7 @@ impl Rig {
         topics: Option<Vec<offset_fetch::TopicRequest>>,
     ) -> Vec<offset_fetch::TopicResponse> {
         let request = Arc::new(GroupRequest { group_id: GROUP.to_owned(), topics, ..Default::default() });
-        match self.ask(Command::FetchOffsets { request, version }) {
+        match self.ask(Command::FetchOffsets { request, version, require_stable: false }) {
             Ok(Reply::Offsets(topics)) => topics,
             other => panic!("{other:?}"),
         }

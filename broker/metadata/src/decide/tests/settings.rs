@@ -41,6 +41,27 @@ fn a_change_is_checked_before_it_is_kept() {
 }
 
 #[test]
+fn a_groups_settings_stay_within_the_nodes_bounds() {
+    let (session, long) = ("consumer.session.timeout.ms", "g".repeat(1024));
+    for (group, key, value, want) in [
+        ("g", session, " 50000", ErrorCode::NONE),
+        ("g", session, "44999", ErrorCode::INVALID_CONFIG),
+        ("g", session, "60001", ErrorCode::INVALID_CONFIG),
+        ("g", session, "soon", ErrorCode::INVALID_CONFIG),
+        ("g", "share.isolation.level", "read_committed", ErrorCode::INVALID_CONFIG),
+        ("", session, "50000", ErrorCode::INVALID_REQUEST),
+        (&long, session, "50000", ErrorCode::INVALID_CONFIG),
+    ] {
+        let (mut cluster, _) = Cluster::with_partition(2);
+        assert_eq!(cluster.alter((32, group), 0, key, value), want, "{key}={value}");
+        let restored = Image::from_snapshot(&cluster.image.snapshot().unwrap()).unwrap();
+        assert_eq!(restored.group_settings(group).contains_key(key), want == ErrorCode::NONE);
+        cluster.alter((32, group), 1, key, "");
+        assert_eq!(cluster.image.groups_with_settings().len(), 0);
+    }
+}
+
+#[test]
 fn alter_configs_replaces_every_setting() {
     let (mut cluster, id) = Cluster::with_partition(2);
     let configs = vec![alter_configs::Config { name: "segment.ms".into(), value: Some("5000".into()) }];
