@@ -1508,6 +1508,11 @@ spec:
                     config:
                       additionalProperties:
                         x-kubernetes-preserve-unknown-fields: true
+                      allOf:
+                      - properties:
+                          min.insync.replicas:
+                            enum:
+                            - "none: use minInSyncReplicas"
                       description: >-
                         Topic settings under Kafka's names, as numbers, booleans or strings. Removing
                         one resets it. Settings that were never named here are left alone.
@@ -1558,8 +1563,6 @@ spec:
                   x-kubernetes-validations:
                   - message: minInSyncReplicas exceeds replicationFactor
                     rule: "!has(self.minInSyncReplicas) || !has(self.replicationFactor) || self.minInSyncReplicas <= self.replicationFactor"
-                  - message: use minInSyncReplicas for min.insync.replicas
-                    rule: "!has(self.config) || !('min.insync.replicas' in self.config)"
                   - message: partitions cannot decrease
                     rule: self.partitions >= oldSelf.partitions
                 maxItems: 500

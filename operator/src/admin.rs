@@ -1,4 +1,4 @@
-//! The admin service of a cluster's active controller.
+//! The admin service on the controller port of a cluster's pods.
 
 use std::collections::BTreeMap;
 use std::error::Error;
@@ -6,11 +6,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
+use futures::future::join_all;
 use futures::stream::FuturesUnordered;
 use klamm_host::net::Network;
 use klamm_rpc::admin::admin_client::AdminClient;
 use klamm_rpc::admin::{
-    ClusterState, CreateTopicRequest, DescribeClusterRequest, DescribeTopicsRequest, Topic,
+    AddVoterRequest, ClusterState, ConfigureRequest, DescribeClusterRequest, DescribeTopicsRequest,
+    DiskState, MayStopRequest, MayStopResponse, Nothing, PlanRequest, PlanState, RemoveVoterRequest,
+    RetireRequest, SetMinInSyncRequest, SetZoneRequest, Topic,
 };
 use klamm_rpc::{Address, MAX_MESSAGE_BYTES};
 use tonic::transport::Channel;
@@ -19,6 +22,13 @@ use tonic::{Response, Status};
 const READ_TIMEOUT: Duration = Duration::from_secs(4);
 const WRITE_TIMEOUT: Duration = Duration::from_secs(20);
 
+/// The running pods of one cluster, and the means to reach them.
+pub struct Nodes {
+    pub network: Arc<dyn Network>,
+    /// By node id.
+    pub addresses: BTreeMap<i32, Address>,
+}
+
 /// A connection to the node that answered as the active controller.
 pub struct Admin(AdminClient<Channel>);
 
@@ -26,8 +36,9 @@ pub struct Admin(AdminClient<Channel>);
 #[derive(Clone, Debug)]
 pub struct Report {
     pub cluster: ClusterState,
+    pub moves: PlanState,
     /// Those of the topics asked for that exist.
-    pub topics: BTreeMap<String, Topic>,
+    pub topics: Vec<Topic>,
 }
 
 /// Why there is no report.
@@ -39,48 +50,92 @@ pub enum Silence {
     Unreachable(Option<String>),
 }
 
-impl Admin {
-    /// Asks all `nodes`, which are keyed by pod name, at once, so that a dead one delays nothing.
-    pub async fn find(
-        network: &Arc<dyn Network>,
-        nodes: &BTreeMap<String, Address>,
-        topics: &[String],
-    ) -> Result<(Admin, Report), Silence> {
+/// A request that changes the cluster. Repeating one does no harm.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Order {
+    Plan(PlanRequest),
+    Configure(ConfigureRequest),
+    SetZone(SetZoneRequest),
+    SetMinInSync(SetMinInSyncRequest),
+    AddVoter(AddVoterRequest),
+    RemoveVoter(i32),
+    RestoreLeaders,
+    Retire(i32),
+}
+
+impl Nodes {
+    /// Every admin connection is made here.
+    fn connect(&self, address: &Address) -> AdminClient<Channel> {
+        AdminClient::new(klamm_rpc::channel(&self.network, address))
+            .max_decoding_message_size(MAX_MESSAGE_BYTES)
+    }
+
+    /// Asks all at once, so that a dead one delays nothing.
+    pub async fn find_controller(&self) -> Result<(Admin, ClusterState), Silence> {
         let ask = |(node, address)| async move {
-            let client = AdminClient::new(klamm_rpc::channel(network, address));
-            let mut admin = Admin(client.max_decoding_message_size(MAX_MESSAGE_BYTES));
-            (node, admin.report(topics).await.map(|report| (admin, report)))
+            let mut client = self.connect(address);
+            let state = within(READ_TIMEOUT, client.describe_cluster(DescribeClusterRequest {})).await;
+            (node, state.map(|state| (Admin(client), state)))
         };
-        let mut answers: FuturesUnordered<_> = nodes.iter().map(ask).collect();
+        let mut answers: FuturesUnordered<_> = self.addresses.iter().map(ask).collect();
         let (mut answered, mut faults) = (false, BTreeMap::new());
         while let Some((node, answer)) = answers.next().await {
             match answer {
-                Ok(found) => return Ok(found),
+                Ok((admin, state)) if state.leader == *node => return Ok((admin, state)),
+                Ok(_) => drop(faults.insert(node, format!("node {node}: another node has its address"))),
                 // A status that the client made up for a failed connection has a source.
                 Err(status) if status.code() == tonic::Code::Unavailable && status.source().is_none() => {
                     answered = true
                 }
-                Err(status) => drop(faults.insert(node, format!("pod {node}: {}", status.message()))),
+                Err(status) => drop(faults.insert(node, format!("node {node}: {}", status.message()))),
             }
         }
         Err(if answered { Silence::NoLeader } else { Silence::Unreachable(faults.into_values().next()) })
     }
 
-    pub async fn create_topic(&mut self, request: CreateTopicRequest) -> Result<Topic, Status> {
-        within(WRITE_TIMEOUT, self.0.create_topic(request)).await
+    /// Of the nodes that answer.
+    pub async fn disks(&self) -> BTreeMap<i32, DiskState> {
+        let ask = |(node, address): (&i32, _)| {
+            let (node, mut client) = (*node, self.connect(address));
+            async move { Some((node, within(WRITE_TIMEOUT, client.describe_disk(Nothing {})).await.ok()?)) }
+        };
+        join_all(self.addresses.iter().map(ask)).await.into_iter().flatten().collect()
+    }
+}
+
+impl Admin {
+    pub async fn declare_topics(
+        &mut self,
+        request: klamm_rpc::admin::DeclareTopicsRequest,
+    ) -> Result<klamm_rpc::admin::DeclareTopicsResponse, Status> {
+        within(WRITE_TIMEOUT, self.0.declare_topics(request)).await
     }
 
-    async fn report(&mut self, names: &[String]) -> Result<Report, Status> {
-        let cluster = within(READ_TIMEOUT, self.0.describe_cluster(DescribeClusterRequest {})).await?;
-        // An empty list would ask for every topic.
-        let topics = match names {
-            [] => Vec::new(),
-            _ => {
-                let request = DescribeTopicsRequest { names: names.to_vec() };
-                within(READ_TIMEOUT, self.0.describe_topics(request)).await?.topics
+    pub async fn report(&mut self, cluster: ClusterState, topics: Vec<String>) -> Result<Report, Status> {
+        let moves = within(READ_TIMEOUT, self.0.plan(PlanRequest::default())).await?;
+        let topics =
+            within(READ_TIMEOUT, self.0.describe_topics(DescribeTopicsRequest { names: topics })).await?;
+        Ok(Report { cluster, moves, topics: topics.topics })
+    }
+
+    pub async fn may_stop(&mut self, node: i32) -> Result<MayStopResponse, Status> {
+        within(READ_TIMEOUT, self.0.may_stop(MayStopRequest { node })).await
+    }
+
+    pub async fn give(&mut self, order: Order) -> Result<(), Status> {
+        let (client, limit) = (&mut self.0, WRITE_TIMEOUT);
+        match order {
+            Order::Plan(request) => within(limit, client.plan(request)).await.map(drop),
+            Order::Configure(request) => within(limit, client.configure(request)).await.map(drop),
+            Order::SetZone(request) => within(limit, client.set_zone(request)).await.map(drop),
+            Order::SetMinInSync(request) => within(limit, client.set_min_in_sync(request)).await.map(drop),
+            Order::AddVoter(request) => within(limit, client.add_voter(request)).await.map(drop),
+            Order::RemoveVoter(node_id) => {
+                within(limit, client.remove_voter(RemoveVoterRequest { node_id })).await.map(drop)
             }
-        };
-        Ok(Report { cluster, topics: topics.into_iter().map(|topic| (topic.name.clone(), topic)).collect() })
+            Order::RestoreLeaders => within(limit, client.restore_leaders(Nothing {})).await.map(drop),
+            Order::Retire(node) => within(limit, client.retire(RetireRequest { node })).await.map(drop),
+        }
     }
 }
 

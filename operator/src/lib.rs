@@ -4,13 +4,17 @@
 //! one pass to the next, so the operator can be killed at any moment.
 
 mod admin;
-mod backoff;
+mod attached;
 mod cluster;
+mod conditions;
+mod context;
 mod error;
+mod events;
 mod manifests;
 mod quantity;
 mod resource;
 mod run;
+mod topic;
 
 pub use resource::definitions;
-pub use run::run;
+pub use run::{Election, Options, run};

@@ -1,8 +1,11 @@
 use std::io::{Write, stderr, stdout};
 use std::net::{IpAddr, SocketAddr};
+use std::path::PathBuf;
 
 use anyhow::Context;
+use clap::builder::NonEmptyStringValueParser;
 use clap::{Parser, Subcommand, ValueEnum};
+use klamm_operator::{Election, Options};
 use tokio::net::TcpListener;
 use tracing_subscriber::EnvFilter;
 
@@ -16,17 +19,29 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Look after the KafkaClusters of all namespaces, as the pod's service account or by KUBECONFIG
+    /// Look after Klamm's resources, as the pod's service account or by KUBECONFIG
     Run {
         /// The image of a new cluster that names none
         #[arg(long, env = "KLAMM_IMAGE")]
         image: String,
 
-        /// The address on which to serve /livez and /readyz
+        /// The namespaces to watch, with commas between them [default: all]
+        #[arg(long, env = "KLAMM_NAMESPACES", value_delimiter = ',', value_parser = namespace)]
+        namespaces: Vec<String>,
+
+        /// Act only while holding this Lease in the operator's own namespace, so that several may run
+        #[arg(long, env = "KLAMM_LEASE", requires = "identity")]
+        lease: Option<String>,
+
+        /// This operator's own name in the Lease, such as its pod's
+        #[arg(long, env = "KLAMM_IDENTITY", value_parser = NonEmptyStringValueParser::new())]
+        identity: Option<String>,
+
+        /// The address on which to serve /metrics, /livez and /readyz
         #[arg(long, env = "KLAMM_HTTP_HOST", default_value = "127.0.0.1")]
         http_host: IpAddr,
 
-        /// The port of /livez and /readyz
+        /// The port of /metrics, /livez and /readyz
         #[arg(long, env = "KLAMM_HTTP_PORT", default_value = "9404")]
         http_port: u16,
 
@@ -39,7 +54,11 @@ enum Command {
         log: String,
     },
     /// Print the custom resource definitions
-    Crds,
+    Crds {
+        /// Write one file for each to this folder instead
+        #[arg(long)]
+        folder: Option<PathBuf>,
+    },
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -51,11 +70,18 @@ enum LogFormat {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {
     match Arguments::parse().command {
-        Command::Crds => {
-            let yaml = klamm_operator::definitions().map_err(anyhow::Error::from_boxed)?;
-            Ok(stdout().write_all(yaml.as_bytes())?)
+        Command::Crds { folder } => {
+            for (file, yaml) in klamm_operator::definitions().map_err(anyhow::Error::from_boxed)? {
+                match folder.as_ref().map(|folder| folder.join(file)) {
+                    Some(path) => {
+                        std::fs::write(&path, yaml).with_context(|| format!("cannot write {path:?}"))?
+                    }
+                    None => write!(stdout(), "---\n{yaml}")?,
+                }
+            }
+            Ok(())
         }
-        Command::Run { image, http_host, http_port, log_format, log } => {
+        Command::Run { image, namespaces, lease, identity, http_host, http_port, log_format, log } => {
             let filter = EnvFilter::try_new(&log).with_context(|| format!("bad log filter {log:?}"))?;
             let logs = tracing_subscriber::fmt().with_writer(stderr).with_ansi(false).with_env_filter(filter);
             match log_format {
@@ -66,7 +92,19 @@ async fn main() -> anyhow::Result<()> {
             let http_listener = SocketAddr::new(http_host, http_port);
             let health = TcpListener::bind(http_listener).await;
             let health = health.with_context(|| format!("cannot listen on {http_listener}"))?;
-            Ok(klamm_operator::run(client, image, health).await?)
+            let election =
+                lease.zip(identity).map(|(lease, identity)| Election::new(client.clone(), lease, identity));
+            let options = Options { image, namespaces: namespaces.into_iter().collect(), election };
+            Ok(klamm_operator::run(client, options, health).await?)
         }
     }
+}
+
+fn namespace(text: &str) -> Result<String, &'static str> {
+    let name = text.trim();
+    let is_label = (1..=63).contains(&name.len())
+        && name.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-');
+    is_label
+        .then(|| name.to_owned())
+        .ok_or("a namespace's name is 1 to 63 lower-case letters, digits and dashes")
 }

@@ -4,15 +4,27 @@ use std::path::Path;
 
 #[test]
 fn the_committed_definitions_are_current() {
-    let generated = klamm_operator::definitions().unwrap();
-    for file in ["crds/kafkaclusters.yaml", "charts/klamm-operator/files/kafkaclusters.yaml"] {
-        let committed = std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(file));
-        let is_current = committed.is_ok_and(|committed| committed.lines().eq(generated.lines()));
-        assert!(is_current, "{file} is stale; run: cargo run -p klamm-operator crds > {file}");
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+    for (file, generated) in klamm_operator::definitions().unwrap() {
+        for folder in ["crds", "charts/klamm-operator/files"] {
+            let committed = std::fs::read_to_string(root.join(folder).join(&file));
+            let is_current = committed.is_ok_and(|committed| committed.lines().eq(generated.lines()));
+            assert!(is_current, "{folder}/{file} is stale; run deploy/generate");
+        }
     }
 }
 
 #[test]
 fn a_definition_fits_the_annotation_of_a_client_side_apply() {
-    assert!(klamm_operator::definitions().unwrap().len() < 200 << 10);
+    for (file, yaml) in klamm_operator::definitions().unwrap() {
+        assert!(yaml.len() < 200 << 10, "{file}");
+    }
+}
+
+/// The API server drops an empty `properties`, which Argo CD then shows as drift for ever.
+#[test]
+fn a_definition_has_no_empty_block() {
+    for (file, yaml) in klamm_operator::definitions().unwrap() {
+        assert!(!yaml.contains("properties: {}"), "{file}");
+    }
 }

@@ -22,10 +22,12 @@ pub struct NodeSettings {
     pub cluster_id: Option<ClusterId>,
     pub log_dir: PathBuf,
     pub listeners: Listeners,
+    pub access: crate::AccessSettings,
     /// Never empty. A controller that is not among them does not vote.
     pub voters: Vec<Voter>,
     /// How long a blank sole voter waits for a living cluster to call, before it founds one.
     pub founding_wait: Duration,
+    pub per_partition_metrics: bool,
     pub network: NetworkSettings,
     pub topics: TopicPolicy,
     pub fetch: FetchSettings,
@@ -34,7 +36,9 @@ pub struct NodeSettings {
     pub cleaning: CleaningSettings,
     pub cluster: ClusterSettings,
     pub groups: GroupSettings,
+    pub consumers: crate::ConsumerSettings,
     pub offsets: OffsetSettings,
+    pub transactions: TransactionSettings,
     /// The lowest of the [`Layers`].
     pub fixed: StaticSettings,
 }
@@ -51,6 +55,7 @@ pub struct NetworkSettings {
     /// The budget for all frames being read. It may be less than one request.
     pub max_queued_bytes: usize,
     pub max_idle: Duration,
+    pub max_login: Duration,
     pub max_connections: usize,
 }
 
@@ -59,7 +64,6 @@ pub struct TopicPolicy {
     pub auto_create: bool,
     pub allow_delete: bool,
     pub default_partitions: i32,
-    pub default_replication_factor: i16,
     pub max_described_partitions: usize,
 }
 
@@ -111,13 +115,21 @@ pub struct GroupSettings {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct OffsetSettings {
     pub topic_partitions: i32,
-    pub topic_replication_factor: i16,
     pub topic_segment_bytes: i32,
     pub commit_timeout: Duration,
     pub retention: Duration,
     pub retention_check_interval: Duration,
     pub load_buffer_bytes: usize,
     pub max_metadata_bytes: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TransactionSettings {
+    pub max_timeout: Duration,
+    pub id_expiration: Duration,
+    pub topic_partitions: i32,
+    pub topic_segment_bytes: i32,
+    pub load_buffer_bytes: usize,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -172,15 +184,16 @@ impl NodeSettings {
             rack: read(&key::BROKER_RACK).text(),
             cluster_id: cluster_id(sources)?,
             log_dir: log_dir(&fixed)?,
+            access: crate::AccessSettings::read(&fixed, &listeners)?,
             listeners,
             voters,
             founding_wait: Duration::from_secs(1),
+            per_partition_metrics: read(&key::METRICS_PER_PARTITION).flag(),
             network: network(&fixed),
             topics: TopicPolicy {
                 auto_create: read(&key::AUTO_CREATE_TOPICS).flag(),
                 allow_delete: read(&key::DELETE_TOPICS).flag(),
                 default_partitions: read(&key::NUM_PARTITIONS).number(),
-                default_replication_factor: read(&key::DEFAULT_REPLICATION_FACTOR).number(),
                 max_described_partitions: read(&key::DESCRIBED_PARTITIONS).number(),
             },
             fetch: FetchSettings {
@@ -210,15 +223,22 @@ impl NodeSettings {
                     .flag()
                     .then(|| read(&key::LEADER_REBALANCE_INTERVAL).duration().min(FOREVER)),
             },
+            consumers: crate::ConsumerSettings::read(&fixed)?,
             groups: GroupSettings {
                 min_session_timeout: read(&key::GROUP_MIN_SESSION).duration(),
                 max_session_timeout: read(&key::GROUP_MAX_SESSION).duration(),
                 initial_rebalance_delay: read(&key::GROUP_INITIAL_DELAY).duration(),
                 max_size: read(&key::GROUP_MAX_SIZE).number(),
             },
+            transactions: TransactionSettings {
+                max_timeout: read(&key::TRANSACTION_MAX_TIMEOUT).duration(),
+                id_expiration: read(&key::TRANSACTIONAL_ID_EXPIRATION).duration(),
+                topic_partitions: read(&key::TRANSACTIONS_PARTITIONS).number(),
+                topic_segment_bytes: read(&key::TRANSACTIONS_SEGMENT_BYTES).number(),
+                load_buffer_bytes: read(&key::TRANSACTIONS_LOAD_BUFFER).number(),
+            },
             offsets: OffsetSettings {
                 topic_partitions: read(&key::OFFSETS_PARTITIONS).number(),
-                topic_replication_factor: read(&key::OFFSETS_REPLICATION_FACTOR).number(),
                 topic_segment_bytes: read(&key::OFFSETS_SEGMENT_BYTES).number(),
                 commit_timeout: read(&key::OFFSETS_COMMIT_TIMEOUT).duration(),
                 retention: read(&key::OFFSETS_RETENTION).duration(),
@@ -315,6 +335,7 @@ fn network(fixed: &StaticSettings) -> NetworkSettings {
         max_request_bytes: fixed.read(&key::REQUEST_MAX_BYTES).number(),
         max_queued_bytes,
         max_idle: if never_idle { FOREVER } else { fixed.read(&key::MAX_IDLE).duration().min(FOREVER) },
+        max_login: fixed.read(&key::MAX_LOGIN).duration(),
         max_connections: fixed.read(&key::MAX_CONNECTIONS).number(),
     }
 }

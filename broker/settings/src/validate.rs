@@ -13,6 +13,11 @@ pub fn topic_warnings(overrides: &Overrides) -> Vec<Warning> {
     overrides.keys().filter_map(|key| table::topic_setting(key)?.own.warning()).collect()
 }
 
+/// Whether this broker setting may change without a restart.
+pub fn is_live(key: &str) -> bool {
+    table::broker_setting(key).is_some_and(|setting| setting.live) && fixed::protection(key).is_none()
+}
+
 /// Checks settings that are to change while one broker, or all, keep running.
 pub fn validate_broker(overrides: &Overrides) -> Result<(), InvalidSetting> {
     for (key, text) in overrides {

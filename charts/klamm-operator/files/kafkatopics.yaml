@@ -74,6 +74,11 @@ spec:
               config:
                 additionalProperties:
                   x-kubernetes-preserve-unknown-fields: true
+                allOf:
+                - properties:
+                    min.insync.replicas:
+                      enum:
+                      - "none: use minInSyncReplicas"
                 description: >-
                   Topic settings under Kafka's names, as numbers, booleans or strings. Removing
                   one resets it. Settings that were never named here are left alone.
@@ -125,8 +130,6 @@ spec:
             x-kubernetes-validations:
             - message: minInSyncReplicas exceeds replicationFactor
               rule: "!has(self.minInSyncReplicas) || !has(self.replicationFactor) || self.minInSyncReplicas <= self.replicationFactor"
-            - message: use minInSyncReplicas for min.insync.replicas
-              rule: "!has(self.config) || !('min.insync.replicas' in self.config)"
             - message: topicName is immutable
               rule: >-
                 has(self.topicName) == has(oldSelf.topicName) && (!has(self.topicName) ||

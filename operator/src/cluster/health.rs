@@ -4,8 +4,9 @@ use klamm_rpc::admin::{ClusterState, PartitionCount};
 
 use super::observe::Observed;
 use super::plan::Plan;
-use super::{Finding, pods};
+use super::pods;
 use crate::admin::Silence;
+use crate::conditions::Finding;
 use crate::manifests::Names;
 
 pub enum Serving {
@@ -36,9 +37,9 @@ pub fn health(names: &Names, observed: &Observed, plan: &Plan) -> Health {
             ),
         },
         Err(silence) => {
-            let voters_down: Vec<_> = (0..plan.voters).filter_map(trouble).collect();
+            let voters_down: Vec<_> = plan.voters.iter().copied().filter_map(trouble).collect();
             let serving = match silence {
-                Silence::Unreachable(fault) if 2 * voters_down.len() < plan.voters as usize => {
+                Silence::Unreachable(fault) if 2 * voters_down.len() < plan.voters.len() => {
                     let fault = fault.as_deref().unwrap_or("no voter has an address");
                     let message =
                         format!("the operator cannot reach the controller port of any voter: {fault}");

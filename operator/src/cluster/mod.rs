@@ -3,54 +3,41 @@
 mod apply;
 mod drift;
 mod health;
+mod internal_topics;
 mod observe;
 mod plan;
 mod pods;
+mod recipe;
+mod roll;
+mod scale;
 mod settings;
+mod setup;
 mod status;
+mod step;
 #[cfg(test)]
 mod tests;
-mod topics;
 mod volumes;
+mod voters;
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
-use klamm_host::net::{Network, OsNetwork};
-use kube::{Api, Client};
+use kube::Api;
 
+pub use observe::connect;
+pub use setup::placement_hold;
+
+use crate::conditions::RECONCILING;
+use crate::context::Context;
 use crate::error::Error;
 use crate::resource::KafkaCluster;
+use crate::topic;
 
 /// Kubernetes sends no event when a quorum forms or a replica falls behind, so passes also recur.
-const POLL_WHILE_UNSETTLED: Duration = Duration::from_secs(2);
+const POLL_AFTER_A_STEP: Duration = Duration::from_millis(200);
+const POLL_WHILE_RECONCILING: Duration = Duration::from_secs(1);
+const POLL_WHILE_DEGRADED: Duration = Duration::from_secs(2);
 const POLL_AT_REST: Duration = Duration::from_secs(10);
-
-pub struct Context {
-    client: Client,
-    network: Arc<dyn Network>,
-    default_image: String,
-}
-
-impl Context {
-    pub fn new(client: Client, default_image: String) -> Context {
-        Context { client, network: Arc::new(OsNetwork), default_image }
-    }
-}
-
-/// A condition's reason and message.
-#[derive(Clone, Debug, PartialEq)]
-struct Finding {
-    reason: &'static str,
-    message: String,
-}
-
-impl Finding {
-    fn new(reason: &'static str, message: impl Into<String>) -> Finding {
-        Finding { reason, message: message.into() }
-    }
-}
 
 /// Returns when to look again, unless the resource is gone.
 pub async fn reconcile(context: &Context, namespace: &str, name: &str) -> Result<Option<Duration>, Error> {
@@ -61,25 +48,36 @@ pub async fn reconcile(context: &Context, namespace: &str, name: &str) -> Result
         return Ok(None);
     };
 
-    let (observed, admin) = observe::observe(context, &cluster).await?;
-    let mut plan = plan::plan(&cluster, &observed, &context.default_image);
-    let mut failures = Vec::new();
-    if !cluster.spec.paused {
-        failures = apply::objects(&context.client, &plan.writes).await;
-        if let Some(admin) = admin {
-            apply::topics(admin, &mut plan.topics).await;
-        }
+    let (mut observed, mut contact) = observe::observe(context, &cluster).await?;
+    let mut failures = Vec::from_iter(observe::zones(context, &cluster, &mut observed).await);
+    let now = Timestamp::now();
+    let mut plan = plan::plan(&cluster, &observed, &context.default_image, now);
+    if !plan.questions.is_empty() {
+        contact.answer(&plan.questions, &mut observed).await;
+        plan = plan::plan(&cluster, &observed, &context.default_image, now);
     }
 
-    let status = status::status(&cluster, &observed, &plan, &failures, Timestamp::now());
+    let mut has_stepped = false;
+    if !cluster.spec.paused {
+        failures.extend(apply::objects(&context.client, &plan.writes).await);
+        has_stepped = apply::steps(context, &cluster, contact.admin.as_mut(), &mut plan, &mut failures).await;
+    }
+    let hold = observed.report.as_ref().ok().and_then(|report| placement_hold(&cluster, &report.cluster));
+    let topics = topic::inline(context, &cluster, contact.admin.as_mut(), hold).await;
+
+    let status = status::status(&cluster, &observed, &plan, topics, &failures, now);
     if cluster.status.as_ref() != Some(&status) {
         apply::status(&clusters, &cluster, &status).await?;
-    }
-    match failures.into_iter().next() {
-        Some(failure) => Err(failure),
-        None if status.holds(status::RECONCILING) || status.holds(status::DEGRADED) => {
-            Ok(Some(POLL_WHILE_UNSETTLED))
+        for note in status::news(cluster.status.as_ref(), &status) {
+            context.announce(&cluster, note).await;
         }
+    }
+    // A refusal is in the status, and backing off from it would hold up everything else.
+    match failures.into_iter().find(|failure| !failure.is_refusal()) {
+        Some(failure) => Err(failure),
+        None if has_stepped => Ok(Some(POLL_AFTER_A_STEP)),
+        None if status.holds(RECONCILING) => Ok(Some(POLL_WHILE_RECONCILING)),
+        None if status.holds(status::DEGRADED) || status.operation.is_some() => Ok(Some(POLL_WHILE_DEGRADED)),
         None => Ok(Some(POLL_AT_REST)),
     }
 }

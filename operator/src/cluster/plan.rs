@@ -1,29 +1,41 @@
-//! Decides what to write, and what cannot be done. No I/O.
+//! Decides what to write, what to do and what cannot be done. No I/O.
 
-use k8s_openapi::api::apps::v1::{StatefulSet, StatefulSetSpec};
-use k8s_openapi::api::core::v1::{ConfigMap, Service};
+use k8s_openapi::api::apps::v1::StatefulSet;
+use k8s_openapi::api::core::v1::{ConfigMap, Pod, Service};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use k8s_openapi::jiff::Timestamp;
+use klamm_rpc::admin::{Broker, Shape};
 use kube::{Resource, ResourceExt};
 
-use super::observe::Observed;
-use super::topics::{self, TopicPlan};
+use super::observe::{Observed, Question};
+use super::recipe::Recipe;
+use super::settings::{self, Checked};
+use super::step::{Action, Step};
 use super::volumes::{self, Volumes};
-use super::{Finding, drift, pods, settings};
+use super::{drift, internal_topics, pods, roll, scale, setup, voters};
+use crate::admin::{Order, Report};
+use crate::conditions::Finding;
+use crate::events::Note;
 use crate::manifests::config_map::config_map;
 use crate::manifests::disruption_budget::disruption_budget;
-use crate::manifests::stateful_set::{Broker, CONTAINER, claim_template, stateful_set};
+use crate::manifests::stateful_set::{claim_template, stateful_set};
 use crate::manifests::{CLUSTER_LABEL, Names, service};
-use crate::resource::KafkaCluster;
+use crate::resource::{KafkaCluster, KafkaClusterSpec, OperationKind};
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Plan {
-    /// The brokers that run, which are more than the spec's if that asks for a scale-down.
+    /// The pods that are to run, which are more than the spec's until a scale-down is done.
     pub replicas: i32,
-    pub voters: i32,
+    pub voters: Vec<i32>,
     pub writes: Writes,
-    /// In the order of the spec.
-    pub topics: Vec<TopicPlan>,
+    pub steps: Vec<Step>,
+    /// A pass takes away or changes at most one pod or voter.
+    pub is_disruptive: bool,
+    /// With their answers, planning again gets further.
+    pub questions: Vec<Question>,
+    /// The changes under way.
+    pub progress: Vec<Progress>,
     /// What the spec asks for that will not happen without a person.
     pub blockers: Vec<Finding>,
     pub warnings: Vec<String>,
@@ -38,93 +50,140 @@ pub struct Writes {
     pub stateful_set: Option<StatefulSet>,
 }
 
-pub fn plan(cluster: &KafkaCluster, observed: &Observed, default_image: &str) -> Plan {
-    let (spec, names) = (&cluster.spec, Names::of(cluster));
-    let live = observed.stateful_set.as_ref().and_then(|set| set.spec.as_ref());
-    let live_claim = live.and_then(|live| live.volume_claim_templates.as_ref()?.first());
-    let volumes = Volumes::new(&names, &observed.claims);
+#[derive(Clone, Debug, PartialEq)]
+pub struct Progress {
+    pub kind: OperationKind,
+    pub waiting_for: Option<&'static str>,
+    pub message: String,
+}
 
-    let wanted_voters = spec.controllers.unwrap_or(if spec.replicas >= 3 { 3 } else { 1 });
-    let voters =
-        live_claim.and_then(volumes::first_voters).or(volumes.first_voters()).unwrap_or(wanted_voters);
-    let running = live.and_then(|live| live.replicas).unwrap_or(0);
-    let replicas = spec.replicas.max(running).max(volumes.brokers()).max(voters);
+/// All that a plan is made from.
+pub struct Situation<'a> {
+    pub cluster: &'a KafkaCluster,
+    pub spec: &'a KafkaClusterSpec,
+    pub names: Names,
+    pub observed: &'a Observed,
+    pub volumes: Volumes<'a>,
+    pub now: Timestamp,
+}
 
-    let mut plan = Plan {
-        replicas,
-        voters,
-        writes: Writes::default(),
-        topics: topics::plan(&spec.topics, replicas, &observed.report),
-        blockers: Vec::new(),
-        warnings: Vec::new(),
-    };
+pub fn plan(cluster: &KafkaCluster, observed: &Observed, default_image: &str, now: Timestamp) -> Plan {
+    let names = Names::of(cluster);
+    let volumes = Volumes::new(&names, observed);
+    let it = &Situation { cluster, spec: &cluster.spec, names, observed, volumes, now };
+    let voters = voters::present(it);
+    let mut plan = Plan { replicas: scale::pods_needed(it, &voters), voters, ..Plan::default() };
     if let Some(conflict) = conflict(cluster, observed) {
         plan.blockers.push(conflict);
         return plan;
     }
 
-    plan.writes.services.extend(drift::change(service::headless(&names), observed.headless.as_ref()));
-    let bootstrap = service::bootstrap(&names, &spec.listeners);
+    plan.writes.services.extend(drift::change(service::headless(&it.names), observed.headless.as_ref()));
+    let bootstrap = service::bootstrap(&it.names, &it.spec.listeners);
     plan.writes.services.extend(drift::change(bootstrap, observed.bootstrap.as_ref()));
-    let budget = disruption_budget(&names, spare_pods(observed, replicas));
+    let budget = disruption_budget(&it.names, spare_pods(observed, plan.replicas));
     plan.writes.budget = drift::change(budget, observed.budget.as_ref());
+    volumes::plan(it, &mut plan);
+    setup::report_zones(it, &mut plan);
 
-    match settings::check(spec, &names, replicas, voters) {
+    match settings::check(it.spec, &it.names) {
         // The pods keep what they have.
         Err(message) => plan.blockers.push(Finding::new("InvalidSpec", message)),
         Ok(checked) => {
-            let broker = Broker {
-                image: spec.image.as_deref().or(live.and_then(image)).unwrap_or(default_image),
-                listeners: &spec.listeners,
-                resources: &checked.resources,
-                tunables: &checked.tunables,
-                template: spec.pod_template.clone().unwrap_or_default(),
-            };
-            // A claim template is immutable, so the live one is handed back as it is.
-            let claim = live_claim.cloned().unwrap_or_else(|| claim_template(&names, &spec.storage, voters));
-            let (config, set) = (
-                config_map(&names, voters, &checked.tunables),
-                stateful_set(&names, replicas, broker, claim),
-            );
-            plan.writes.config_map = drift::change(config, observed.config_map.as_ref());
-            plan.writes.stateful_set = drift::change(set, observed.stateful_set.as_ref());
+            voters::plan(it, &mut plan);
+            scale::plan(it, &mut plan);
+            if setup::configure(it, &checked, &mut plan) {
+                internal_topics::plan(it, &checked, &mut plan);
+            }
+            workload(it, &checked, default_image, &mut plan);
+            roll::plan(it, &mut plan);
             plan.warnings = checked.warnings;
         }
     }
-
-    plan.warnings.extend(topics::warnings(&spec.topics));
-
-    if spec.replicas < replicas {
-        let message = format!(
-            "replicas is {}, but {replicas} brokers may hold data and the operator does not drain brokers; \
-             all keep running; set replicas to {replicas}",
-            spec.replicas
-        );
-        plan.blockers.push(Finding::new("ScaleDownUnsupported", message));
-    }
-    if wanted_voters != voters {
-        let message = format!(
-            "the spec implies controllers: {wanted_voters}, but the cluster was formed with {voters} and the operator \
-             does not change voters; set controllers to {voters}"
-        );
-        plan.blockers.push(Finding::new("VoterChangeUnsupported", message));
-    }
-    plan.blockers.extend(volumes.mismatch(&spec.storage));
-    if plan.writes.stateful_set.is_none() {
-        plan.blockers.extend(restart_required(&names, observed, replicas));
-    }
+    plan.blockers.extend(overdue_pod(it, plan.replicas));
     plan
 }
 
-fn image(set: &StatefulSetSpec) -> Option<&str> {
-    set.template
-        .spec
-        .as_ref()?
-        .containers
-        .iter()
-        .find(|container| container.name == CONTAINER)?
-        .image
-        .as_deref()
+impl Plan {
+    pub fn take(&mut self, action: Action, note: Note) {
+        self.steps.push(Step { action, note });
+    }
+
+    pub fn tell(&mut self, order: Order, reason: &str, message: String) {
+        self.take(Action::Tell(vec![order]), Note::normal(reason, message));
+    }
+
+    pub fn proceed(&mut self, kind: OperationKind, message: String) {
+        self.progress.push(Progress { kind, waiting_for: None, message });
+    }
+
+    pub fn wait(&mut self, kind: OperationKind, waiting_for: &'static str, message: String) {
+        self.progress.push(Progress { kind, waiting_for: Some(waiting_for), message });
+    }
+}
+
+impl<'a> Situation<'a> {
+    pub fn report(&self) -> Option<&'a Report> {
+        self.observed.report.as_ref().ok()
+    }
+
+    /// `None` also for brokers from before the operator could reshape a cluster.
+    pub fn shape(&self) -> Option<(&'a Report, &'a Shape)> {
+        self.report().and_then(|report| Some((report, report.cluster.shape.as_ref()?)))
+    }
+
+    pub fn broker(&self, id: i32) -> Option<&'a Broker> {
+        self.report()?.cluster.brokers.iter().find(|broker| broker.id == id)
+    }
+
+    pub fn is_active(&self, id: i32) -> bool {
+        self.broker(id).is_some_and(|broker| !broker.fenced && !broker.shutting_down)
+    }
+
+    pub fn pod(&self, ordinal: i32) -> Option<&'a Pod> {
+        pods::find(&self.observed.pods, &self.names, ordinal)
+    }
+
+    pub fn trouble(&self, ordinal: i32) -> Option<String> {
+        pods::trouble(&self.observed.pods, &self.names, ordinal)
+    }
+
+    pub fn seconds_since(&self, time: Timestamp) -> i64 {
+        self.now.as_second().saturating_sub(time.as_second())
+    }
+}
+
+fn workload(it: &Situation, checked: &Checked, default_image: &str, plan: &mut Plan) {
+    let (names, live) = (&it.names, it.observed.stateful_set.as_ref());
+    let recipe = Recipe::of(it, checked, default_image);
+    let config =
+        config_map(names, &plan.voters, &setup::file_settings(it, checked, plan.replicas), recipe.text());
+    plan.writes.config_map = drift::change(config, it.observed.config_map.as_ref());
+
+    if live.is_some_and(|set| set.metadata.deletion_timestamp.is_some()) {
+        let message = format!("StatefulSet {} is being replaced", names.workload());
+        return plan.proceed(OperationKind::Resizing, message);
+    }
+    // A claim template is immutable, so the live one is handed back as it is.
+    let claim = it.volumes.template().cloned();
+    let claim = claim.unwrap_or_else(|| claim_template(names, &it.spec.storage, voters::founders(it)));
+    plan.writes.stateful_set =
+        drift::change(stateful_set(names, plan.replicas, recipe.template, claim), live);
+    if plan.writes.stateful_set.is_none() && plan.writes.config_map.is_none() {
+        volumes::renew_template(it, plan);
+    }
+}
+
+/// A broker that is up and catching up is making progress, however long it takes.
+fn overdue_pod(it: &Situation, replicas: i32) -> Option<Finding> {
+    let deadline = it.spec.rollout.progress_deadline_seconds;
+    (0..replicas).find_map(|ordinal| {
+        let (pod, trouble) = (it.pod(ordinal)?, it.trouble(ordinal)?);
+        let is_failing = !pods::is_running(pod) || (it.report().is_some() && !it.is_active(ordinal));
+        (is_failing && it.seconds_since(pods::readiness_changed(pod)?) > deadline.into()).then(|| {
+            Finding::new("ProgressDeadlineExceeded", format!("down for over {deadline} s: {trouble}"))
+        })
+    })
 }
 
 /// An object that has one of our names but is somebody else's.
@@ -160,19 +219,4 @@ fn spare_pods(observed: &Observed, replicas: i32) -> i32 {
         }
     };
     if closed { 0 } else { 1 }
-}
-
-fn restart_required(names: &Names, observed: &Observed, replicas: i32) -> Option<Finding> {
-    let target = pods::target_revision(observed.stateful_set.as_ref()?)?;
-    let outdated: Vec<_> = (0..replicas)
-        .filter_map(|ordinal| pods::find(&observed.pods, names, ordinal))
-        .filter(|pod| pod.metadata.deletion_timestamp.is_none() && !pods::has_revision(pod, target))
-        .map(|pod| pod.name_any())
-        .collect();
-    let message = format!(
-        "the operator does not restart brokers; delete these pods one at a time, each when Degraded is False \
-         or the pod is not running, to give them the current spec: {}",
-        outdated.join(", ")
-    );
-    (!outdated.is_empty()).then(|| Finding::new("RestartRequired", message))
 }

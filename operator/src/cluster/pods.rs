@@ -2,6 +2,7 @@
 
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::{ContainerStatus, Pod, PodCondition};
+use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 
 use crate::manifests::Names;
@@ -14,8 +15,21 @@ pub fn find<'a>(pods: &'a [Pod], names: &Names, ordinal: i32) -> Option<&'a Pod>
 
 /// Only while the broker runs: a finished pod's address may be another's by now.
 pub fn address(pod: &Pod) -> Option<&str> {
-    container(pod)?.state.as_ref()?.running.as_ref()?;
-    pod.status.as_ref()?.pod_ip.as_deref()
+    pod.status.as_ref()?.pod_ip.as_deref().filter(|_| is_running(pod))
+}
+
+pub fn is_running(pod: &Pod) -> bool {
+    container(pod).and_then(|container| container.state.as_ref()).is_some_and(|state| state.running.is_some())
+}
+
+pub fn node(pod: &Pod) -> Option<&str> {
+    pod.spec.as_ref()?.node_name.as_deref()
+}
+
+/// Since when the pod has been ready, or not ready.
+pub fn readiness_changed(pod: &Pod) -> Option<Timestamp> {
+    let changed = condition(pod, "Ready").and_then(|ready| ready.last_transition_time.as_ref());
+    Some(changed.or(pod.metadata.creation_timestamp.as_ref())?.0)
 }
 
 pub fn is_ready(pod: &Pod) -> bool {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::ResourceRequirements;
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
-use klamm_settings::{NodeSettings, Sources};
+use klamm_settings::{Layers, NodeSettings, Sources, is_live, validate_broker};
 
 use crate::manifests::Names;
 use crate::manifests::config_map::{Properties, settings_file, wiring};
@@ -22,21 +22,28 @@ const RESERVED: [&str; 7] = [
     "controller.quorum.bootstrap.servers",
     "security.inter.broker.protocol",
 ];
-const REPLICATION_FACTORS: [&str; 2] = ["default.replication.factor", "offsets.topic.replication.factor"];
+const SECRET_ENDINGS: [&str; 3] = ["sasl.jaas.config", "sasl.scram.initial.credentials", ".password"];
+pub const OFFSETS_FACTOR: &str = "offsets.topic.replication.factor";
+pub const TRANSACTIONS_FACTOR: &str = "transaction.state.log.replication.factor";
+const FACTORS: [&str; 3] = ["default.replication.factor", OFFSETS_FACTOR, TRANSACTIONS_FACTOR];
+pub const MIN_IN_SYNC: &str = "min.insync.replicas";
+pub const TRANSACTIONS_MIN_IN_SYNC: &str = "transaction.state.log.min.isr";
 
 pub struct Checked {
-    /// The spec's settings, over the operator's defaults.
-    pub tunables: Properties,
+    /// The settings that a broker reads once, so that changing them takes a restart.
+    pub fixed: Properties,
+    /// The spec's other settings.
+    pub live: Properties,
     pub resources: ResourceRequirements,
     pub warnings: Vec<String>,
 }
 
 /// Loads the settings as a broker would, so that what would stop a pod never reaches one.
-pub fn check(spec: &KafkaClusterSpec, names: &Names, replicas: i32, voters: i32) -> Result<Checked, String> {
+pub fn check(spec: &KafkaClusterSpec, names: &Names) -> Result<Checked, String> {
     let given = texts(&spec.config).map_err(|problem| format!("config: {problem}"))?;
     let mut own = listener_settings(names, &names.pod(0), &spec.listeners);
     own.insert("node.id".into(), "0".into());
-    let wiring = wiring(names, voters);
+    let wiring = wiring(names, &[0]);
     let is_ours = |key: &&String| {
         own.contains_key(*key) || wiring.contains_key(*key) || RESERVED.contains(&key.as_str())
     };
@@ -44,35 +51,46 @@ pub fn check(spec: &KafkaClusterSpec, names: &Names, replicas: i32, voters: i32)
         return Err(format!("config: {key} is the operator's to set"));
     }
 
-    let mut tunables = defaults(replicas);
-    tunables.extend(given);
+    if let Some(key) = given.keys().find(|key| SECRET_ENDINGS.iter().any(|ending| key.ends_with(ending))) {
+        return Err(format!("config: {key} holds a password, which would end up in a ConfigMap"));
+    }
+
+    let mut all = sized_defaults(spec.replicas);
+    all.extend(given.clone());
     let sources = Sources {
-        file: settings_file(names, voters, &tunables).into_bytes(),
+        file: settings_file(names, &[0], &all).into_bytes(),
         overrides: own.into_iter().collect(),
         ..Default::default()
     };
     let loaded = NodeSettings::load(&sources).map_err(|error| format!("config: {error}"))?;
-    let factors =
-        [loaded.settings.topics.default_replication_factor, loaded.settings.offsets.topic_replication_factor];
-    if let Some((key, factor)) =
-        REPLICATION_FACTORS.iter().zip(factors).find(|(_, factor)| i32::from(*factor) > replicas)
-    {
+    let factors = Layers::of(&loaded.settings.fixed).factors();
+    let mut factors = FACTORS.iter().zip([factors.topics, factors.offsets, factors.transactions]);
+    if let Some((key, factor)) = factors.find(|(_, factor)| i32::from(*factor) > spec.replicas) {
         return Err(format!("config: {key} is {factor}, which exceeds replicas"));
     }
+
+    let (mut live, mut fixed): (Properties, Properties) =
+        given.into_iter().partition(|(key, _)| is_live(key));
+    // In a file, an empty number is an unset one.
+    live.retain(|key, value| {
+        !value.is_empty() || validate_broker(&[(key.clone(), String::new())].into()).is_ok()
+    });
+    validate_broker(&live).map_err(|error| format!("config: {error}"))?;
+    fixed.entry("auto.create.topics.enable".into()).or_insert("false".into());
     Ok(Checked {
-        tunables,
+        fixed,
+        live,
         resources: resources(spec.resources.as_ref())?,
         warnings: loaded.warnings.iter().map(|warning| format!("config: {warning}")).collect(),
     })
 }
 
 /// Three brokers survive the loss of one with neither an outage nor lost records.
-fn defaults(replicas: i32) -> Properties {
-    let factor = replicas.min(3);
-    let mut defaults = Properties::from(REPLICATION_FACTORS.map(|key| (key.to_owned(), factor.to_string())));
-    defaults.insert("min.insync.replicas".into(), (factor - 1).max(1).to_string());
-    defaults.insert("auto.create.topics.enable".into(), "false".into());
-    defaults
+pub fn sized_defaults(brokers: i32) -> Properties {
+    let factor = brokers.min(3);
+    let minimums = [MIN_IN_SYNC, TRANSACTIONS_MIN_IN_SYNC].map(|key| (key, (factor - 1).max(1)));
+    let numbers = FACTORS.map(|key| (key, factor)).into_iter().chain(minimums);
+    numbers.map(|(key, number)| (key.to_owned(), number.to_string())).collect()
 }
 
 pub fn texts(values: &BTreeMap<String, Scalar>) -> Result<Properties, String> {

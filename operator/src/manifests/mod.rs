@@ -22,7 +22,7 @@ const REPLICATION_PORT: u16 = 9091;
 const HTTP_PORT: u16 = 9404;
 
 const CONFIG_FOLDER: &str = "/etc/klamm";
-const CONFIG_FILE: &str = "server.properties";
+pub const CONFIG_FILE: &str = "server.properties";
 const VOLUME_FOLDER: &str = "/var/lib/klamm";
 
 /// The names, addresses and labels that follow from a cluster's own name.
@@ -62,7 +62,11 @@ impl Names {
     }
 
     pub fn claim_ordinal(&self, claim: &str) -> Option<i32> {
-        let ordinal: u16 = claim.strip_prefix(&format!("data-{}-", self.workload()))?.parse().ok()?;
+        self.pod_ordinal(claim.strip_prefix("data-")?)
+    }
+
+    pub fn pod_ordinal(&self, pod: &str) -> Option<i32> {
+        let ordinal: u16 = pod.strip_prefix(&self.workload())?.strip_prefix('-')?.parse().ok()?;
         Some(ordinal.into())
     }
 

@@ -17,11 +17,13 @@ use super::{
     CONFIG_FILE, CONFIG_FOLDER, CONTROLLER_PORT, HTTP_PORT, Names, REPLICATION_PORT, VOLUME_FOLDER,
     fingerprint,
 };
-use crate::resource::{Listener, PodTemplate, Storage};
+use crate::resource::{Listener, PodTemplate, Storage, ZONE_LABEL};
 
 pub const CONTAINER: &str = "kafka";
 /// How many voters the cluster began with. It is on the claims so that it lives as long as the data.
 pub const FIRST_VOTERS_ANNOTATION: &str = "klamm.io/first-voters";
+/// Copied from the resource to the pods, so that a new value restarts them.
+pub const RESTART_ANNOTATION: &str = "klamm.io/restart";
 const SETTINGS_ANNOTATION: &str = "klamm.io/settings-hash";
 /// The image's user.
 const USER_ID: i64 = 65532;
@@ -31,14 +33,16 @@ pub struct Broker<'a> {
     pub image: &'a str,
     pub listeners: &'a [Listener],
     pub resources: &'a ResourceRequirements,
-    pub tunables: &'a Properties,
+    pub settings: &'a Properties,
+    pub topology_key: &'a str,
+    pub restart: Option<&'a str>,
     pub template: PodTemplate,
 }
 
 pub fn stateful_set(
     names: &Names,
     replicas: i32,
-    broker: Broker,
+    template: PodTemplateSpec,
     claim: PersistentVolumeClaim,
 ) -> StatefulSet {
     let spec = StatefulSetSpec {
@@ -56,7 +60,7 @@ pub fn stateful_set(
             when_deleted: Some("Retain".into()),
             when_scaled: Some("Retain".into()),
         }),
-        template: pod_template(names, broker),
+        template,
         volume_claim_templates: Some(vec![claim]),
         ..Default::default()
     };
@@ -109,14 +113,15 @@ fn kafka_ports(listeners: &[Listener]) -> Vec<(&str, i32)> {
         .collect()
 }
 
-fn pod_template(names: &Names, broker: Broker) -> PodTemplateSpec {
+pub fn pod_template(names: &Names, broker: Broker) -> PodTemplateSpec {
     let container = container(names, &broker);
     let template = broker.template;
     let mut labels = names.labels();
     labels.extend(template.labels);
     labels.extend(names.selector_labels());
     let mut annotations = template.annotations;
-    annotations.insert(SETTINGS_ANNOTATION.into(), fingerprint(&properties_text(broker.tunables)));
+    annotations.insert(SETTINGS_ANNOTATION.into(), fingerprint(&properties_text(broker.settings)));
+    annotations.extend(broker.restart.map(|value| (RESTART_ANNOTATION.into(), value.into())));
     let config = Volume {
         name: "config".into(),
         config_map: Some(ConfigMapVolumeSource { name: names.workload(), ..Default::default() }),
@@ -139,7 +144,7 @@ fn pod_template(names: &Names, broker: Broker) -> PodTemplateSpec {
             affinity: Some(spread_over_hosts(names, template.affinity.unwrap_or_default())),
             topology_spread_constraints: template
                 .topology_spread_constraints
-                .or_else(|| Some(vec![spread_over_zones(names)])),
+                .or_else(|| Some(vec![spread_over_zones(names, broker.topology_key)])),
             node_selector: template.node_selector,
             tolerations: template.tolerations,
             priority_class_name: template.priority_class_name,
@@ -250,11 +255,11 @@ fn spread_over_hosts(names: &Names, mut affinity: Affinity) -> Affinity {
     affinity
 }
 
-fn spread_over_zones(names: &Names) -> TopologySpreadConstraint {
+fn spread_over_zones(names: &Names, key: &str) -> TopologySpreadConstraint {
     TopologySpreadConstraint {
         label_selector: Some(names.selector()),
         max_skew: 1,
-        topology_key: "topology.kubernetes.io/zone".into(),
+        topology_key: if key.is_empty() { ZONE_LABEL } else { key }.into(),
         when_unsatisfiable: "ScheduleAnyway".into(),
         ..Default::default()
     }

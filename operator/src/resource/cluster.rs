@@ -4,6 +4,7 @@ use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::operations::{Rack, Rebalance, Rollout};
 use super::{KafkaClusterStatus, PodTemplate, Scalar, Topic};
 
 /// The cluster that should run. Only replicas and storage.size are required.
@@ -26,10 +27,13 @@ use super::{KafkaClusterStatus, PodTemplate, Scalar, Topic};
     ),
     printcolumn(name = "Replicas", type_ = "integer", json_path = ".spec.replicas"),
     printcolumn(name = "Up", type_ = "integer", json_path = ".status.readyReplicas"),
+    printcolumn(name = "Updated", type_ = "integer", json_path = ".status.updatedReplicas"),
     printcolumn(name = "Ready", type_ = "string", json_path = ".status.conditions[?(@.type=='Ready')].status"),
     printcolumn(name = "Reason", type_ = "string", json_path = ".status.conditions[?(@.type=='Ready')].reason"),
     printcolumn(name = "Bootstrap", type_ = "string", json_path = ".status.listeners[0].bootstrapServers"),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
+    printcolumn(name = "Voters", type_ = "string", json_path = ".status.voters", priority = 1),
+    printcolumn(name = "Storage", type_ = "string", json_path = ".status.storageSize", priority = 1),
     printcolumn(
         name = "Message",
         type_ = "string",
@@ -43,6 +47,7 @@ use super::{KafkaClusterStatus, PodTemplate, Scalar, Topic};
     validation = Rule::new(
         "self.spec.storage.size == oldSelf.spec.storage.size || !has(oldSelf.status) \
          || !has(oldSelf.status.storageSize) || !isQuantity(self.spec.storage.size) \
+         || !quantity(self.spec.storage.size).isLessThan(quantity(oldSelf.spec.storage.size)) \
          || !quantity(self.spec.storage.size).isLessThan(quantity(oldSelf.status.storageSize))"
     ).message("size is below what is provisioned, and volumes cannot shrink").field_path(".spec.storage.size")
 )]
@@ -57,16 +62,16 @@ use super::{KafkaClusterStatus, PodTemplate, Scalar, Topic};
     ).message("a topic's minInSyncReplicas exceeds replicas")
 )]
 pub struct KafkaClusterSpec {
-    /// The brokers' image. If omitted, a new cluster takes the operator's own and then keeps it.
+    /// The brokers' image. A change restarts them one at a time. If omitted, a new cluster takes the operator's own and then keeps it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 512), regex(pattern = r"^\S+$"))]
     pub image: Option<String>,
 
-    /// The number of brokers. Added brokers take new partitions only. Lowering it is not supported.
+    /// The number of brokers. Replicas are spread over added brokers. Departing ones, from the highest ordinal down, are emptied first.
     #[schemars(range(min = 1, max = 1000))]
     pub replicas: i32,
 
-    /// How many of the brokers, from ordinal 0 up, vote in the metadata quorum. If omitted: 3, or 1 with fewer than 3 replicas. Changing it is not supported.
+    /// How many of the brokers vote in the metadata quorum: 1, 3 or 5, spread over zones. If omitted: 3, or 1 with fewer than 3 replicas.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[x_kube(validation = Rule::new("self in [1, 3, 5]").message("controllers must be 1, 3 or 5"))]
     pub controllers: Option<i32>,
@@ -88,7 +93,7 @@ pub struct KafkaClusterSpec {
     )]
     pub listeners: Vec<Listener>,
 
-    /// Broker settings under Kafka's names, as numbers, booleans or strings. Identity, listeners and folders are the operator's to set.
+    /// Broker settings under Kafka's names, as numbers, booleans or strings. Those that can change while brokers run restart nothing. Identity, listeners and folders are the operator's to set.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(extend("maxProperties" = 256))]
     pub config: BTreeMap<String, Scalar>,
@@ -97,11 +102,28 @@ pub struct KafkaClusterSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pod_template: Option<PodTemplate>,
 
+    /// Where brokers get their racks. A partition's replicas, and the voters, are spread over racks.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rack: Rack,
+
+    /// How brokers are restarted.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rollout: Rollout,
+
+    /// How replicas are moved.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rebalance: Rebalance,
+
     /// While true, the operator changes nothing and only reports. The brokers keep running.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub paused: bool,
 
-    /// Topics to create. Removing an entry keeps the topic. Changing an existing topic is not supported.
+    /// The other namespaces whose resources may name this cluster. Its own always may, with any name unless it is listed too.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 1000))]
+    pub tenants: Vec<super::Tenant>,
+
+    /// Topics to keep as declared, with the same fields as a KafkaTopic. Removing an entry keeps the topic, unless its deletionPolicy was Delete.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 500))]
     #[x_kube(merge_strategy = ListMerge::Map(vec!["name".into()]))]
@@ -115,7 +137,7 @@ pub struct KafkaClusterSpec {
      && (!has(self.storageClassName) || self.storageClassName == oldSelf.storageClassName)"
 ).message("storageClassName is immutable"))]
 pub struct Storage {
-    /// The least size of each volume, such as 100Gi. The operator does not enlarge existing volumes.
+    /// The least size of each volume, such as 100Gi. Raising it grows the volumes in place, if their storage class allows that.
     #[schemars(length(max = 32))]
     #[x_kube(validation = Rule::new("isQuantity(self) && quantity(self).isGreaterThan(quantity('0'))")
         .message("size must be a positive quantity, such as 100Gi"))]
@@ -125,6 +147,17 @@ pub struct Storage {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253))]
     pub storage_class_name: Option<String>,
+
+    /// What becomes of the claim of a broker that a scale-down has emptied: Retain, the default, or Delete. Deleting this resource always keeps the claims.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub deletion_policy: VolumePolicy,
+}
+
+#[derive(JsonSchema, Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum VolumePolicy {
+    #[default]
+    Retain,
+    Delete,
 }
 
 // Not Kubernetes' own type, whose schema refuses `cpu: 0.5` in a custom resource.
@@ -154,14 +187,26 @@ pub struct Listener {
     pub port: i32,
 
     /// Internal, the default, is reached from inside the Kubernetes cluster.
-    #[serde(default, rename = "type")]
+    #[serde(default, rename = "type", skip_serializing_if = "is_default")]
     pub exposure: Exposure,
 }
 
-#[derive(JsonSchema, Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(JsonSchema, Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Exposure {
     #[default]
     Internal,
+}
+
+impl KafkaClusterSpec {
+    /// The bytes a second at which each broker copies the replicas that it is given.
+    pub fn throttle(&self) -> i64 {
+        self.rebalance.throttle_bytes_per_second
+    }
+}
+
+/// Also keeps the default out of the schema: inside a list, Argo CD would show it as drift.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 fn default_listeners() -> Vec<Listener> {

@@ -1,6 +1,8 @@
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use super::TopicStatus;
 
 /// What the operator last saw.
 // Without the default, GitOps tools would call a resource healthy before the operator has seen it.
@@ -15,6 +17,10 @@ pub struct KafkaClusterStatus {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
+
+    /// The change that is under way. The Ready condition's message has the detail.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub operation: Option<Operation>,
 
     /// The pods that exist.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -40,7 +46,11 @@ pub struct KafkaClusterStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub active_controller: Option<i32>,
 
-    /// The largest size that any of the volume claims requests.
+    /// The brokers that vote in the metadata quorum.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub voters: Vec<i32>,
+
+    /// The largest size that any of the bound volume claims requests.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 32))]
     pub storage_size: Option<String>,
@@ -70,27 +80,37 @@ pub struct ListenerStatus {
 
 #[derive(JsonSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct TopicStatus {
-    /// The topic's name.
-    pub name: String,
+pub struct Operation {
+    /// Rolling, Scaling, ChangingVoters, Moving or Resizing.
+    pub kind: OperationKind,
 
-    /// Ready: it exists as declared. Pending: it does not exist yet. Stalled: it needs a person.
-    pub state: TopicState,
-
-    /// The topic's id in Kafka.
+    /// What holds it up, if anything: Pods, MinReadySeconds, Replicas, Quorum, Voters, Volumes, DisruptionBudget, UnavoidableOutage or OtherChange.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub topic_id: Option<String>,
+    pub waiting_for: Option<String>,
 
-    /// Why the topic is not Ready.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub message: Option<String>,
+    /// When it last began to wait or to advance.
+    pub since: Time,
 }
 
 #[derive(JsonSchema, Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum TopicState {
-    Ready,
-    Pending,
-    Stalled,
+pub enum OperationKind {
+    Rolling,
+    Scaling,
+    ChangingVoters,
+    Moving,
+    Resizing,
+}
+
+impl OperationKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            OperationKind::Rolling => "Rolling",
+            OperationKind::Scaling => "Scaling",
+            OperationKind::ChangingVoters => "ChangingVoters",
+            OperationKind::Moving => "Moving",
+            OperationKind::Resizing => "Resizing",
+        }
+    }
 }
 
 impl KafkaClusterStatus {

@@ -78,3 +78,34 @@ fn full_disks_refuse_writes_and_stop_no_node_until_a_topic_is_deleted() {
     assert_eq!(cluster.values(&kept), ["before", "after"]);
     cluster.wait_for_equal_replicas(&kept);
 }
+
+#[test]
+#[ignore = "needs root"]
+fn full_disks_that_grow_take_writes_again_whether_or_not_their_node_restarted() {
+    let mut cluster = Cluster::of(3).prepare();
+    let mounts = [A, B, C].map(|id| Mount::at(cluster.node(id).data()));
+    cluster.start_all();
+    let partition = cluster.create_one(topic("hog", 1, 3).with("min.insync.replicas", 3));
+    let record = |number: usize| format!("{number:0>9}{}", "x".repeat(256 << 10));
+    let acknowledged =
+        (0..).take_while(|number| append(&cluster, &partition, &record(*number)).is_ok()).count();
+    assert!(acknowledged > 100, "writes stopped after {acknowledged} records");
+
+    mounts.iter().for_each(Mount::take_the_rest);
+    cluster.kill(A);
+    cluster.kill(B);
+    cluster.launch(A);
+    for Mount(path) in &mounts {
+        assert!(Command::new("mount").args(["-o", "remount,size=96m"]).arg(path).status().unwrap().success());
+    }
+    cluster.start(B);
+    cluster.eventually("writes resume", || {
+        let outcome = append(&cluster, &partition, "after");
+        ensure!(outcome.is_ok(), "{outcome:?}");
+        Ok(())
+    });
+    let values = cluster.values(&partition);
+    assert!(values.iter().take(acknowledged).cloned().eq((0..acknowledged).map(record)), "a record is lost");
+    assert_eq!(values.last().unwrap(), "after");
+    cluster.wait_for_equal_replicas(&partition);
+}

@@ -1,11 +1,18 @@
 //! The operator and the broker on a real Kubernetes, from `helm install` to stock clients.
 //! Run it with `tests/kubernetes`, which provides the cluster, the image and the routes.
 
+mod census;
 mod gitops;
 mod install;
 mod load;
+mod monitoring;
+mod namespace;
 mod records;
+mod rolls;
+mod scaling;
+mod scenario;
 mod shell;
+mod storage;
 
 use std::time::Instant;
 

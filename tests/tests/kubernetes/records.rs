@@ -5,9 +5,7 @@ use std::ops::Range;
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use crate::install::{
-    BOOTSTRAP, EXAMPLE, await_condition, await_healthy, get, kill_broker, kubectl, patch, status,
-};
+use crate::install::{BOOTSTRAP, EXAMPLE, HOME, kill_broker};
 use crate::load::{self, Load};
 use crate::shell::{KCAT, eventually, pipe, run};
 
@@ -46,24 +44,17 @@ fn read_with_kcat() -> Result<String> {
     run(&format!("{KCAT} -C -b {BOOTSTRAP} -t orders -o beginning -e -q"))
 }
 
-/// DNS and the Service's rules follow readiness a moment later.
-fn metadata(topic: &str) -> Result<Value> {
-    let output =
-        eventually("the bootstrap Service", || run(&format!("kcat -L -J -b {BOOTSTRAP} -t {topic}")))?;
-    Ok(serde_json::from_str::<Value>(&output)?["topics"][0].take())
-}
-
 pub fn the_example_becomes_ready() -> Result<()> {
-    kubectl(&format!("apply --filename {EXAMPLE}"))?;
-    kubectl("wait --for=condition=Ready kafkacluster/main --timeout=3m").map(drop)
+    HOME.kubectl(&format!("apply --filename {EXAMPLE}"))?;
+    HOME.kubectl("wait --for=condition=Ready kafkacluster/main --timeout=3m").map(drop)
 }
 
 pub fn the_declared_topic_has_three_replicas_in_sync() -> Result<()> {
-    metadata("orders")?;
+    HOME.partitions("orders")?;
     let output = run(&format!("{KAFKA} topics --bootstrap-server {BOOTSTRAP} --describe --topic orders"))?;
     let in_sync = output.split('\t').filter_map(|field| field.strip_prefix("Isr: "));
     ensure!(in_sync.map(|ids| ids.split(',').count()).eq([3; 6]), "{output}");
-    let id = status()?["topics"][0]["topicId"].take();
+    let id = HOME.status()?["topics"][0]["topicId"].take();
     ensure!(output.contains(id.as_str().context("the status has no topic id")?), "{output}");
     ensure!(output.contains("min.insync.replicas=2"), "{output}");
     Ok(())
@@ -81,62 +72,58 @@ pub fn stock_clients_move_records() -> Result<()> {
 
 /// Returns how many records the load wrote.
 pub fn killed_brokers_lose_and_duplicate_nothing() -> Result<usize> {
-    let mut topics = get("kafkacluster/main")?["spec"]["topics"].take();
+    let mut topics = HOME.get("kafkacluster/main")?["spec"]["topics"].take();
     let ledger =
         json!({"name": load::TOPIC, "partitions": load::PARTITIONS, "config": {"segment.bytes": 1048576}});
     topics.as_array_mut().context("the example has no topics")?.push(ledger);
-    patch(json!({"topics": topics}), "")?;
-    await_condition("Ready", "Serving")?;
+    HOME.patch(json!({"topics": topics}))?;
+    HOME.await_condition("Ready", "Serving")?;
 
-    let controller = || status()?["activeController"].as_i64().context("no controller is active");
+    let controller = || HOME.status()?["activeController"].as_i64().context("no controller is active");
     // Not the active controller, so that the two kills are different failures.
     let partition_leader = || {
-        let (controller, topic) = (controller()?, metadata(load::TOPIC)?);
-        let mut leaders =
-            topic["partitions"].as_array().into_iter().flatten().filter_map(|p| p["leader"].as_i64());
-        leaders
+        let (controller, topic) = (controller()?, HOME.partitions(load::TOPIC)?);
+        topic
+            .iter()
+            .map(|partition| partition.leader)
             .find(|leader| *leader >= 0 && *leader != controller)
-            .with_context(|| format!("no leader in {topic}"))
+            .with_context(|| format!("no leader in {topic:?}"))
     };
-    let load = Load::start()?;
-    load.await_progress()?;
+    let load = Load::start(BOOTSTRAP, load::TOPIC)?;
     for victim in [&partition_leader as &dyn Fn() -> Result<i64>, &controller] {
         kill_broker(eventually("a broker to kill", victim)?)?;
         load.await_progress()?;
-        await_healthy()?;
+        HOME.await_healthy()?;
     }
-    load.await_progress()?;
-    let sent = load.finish()?;
-    load::audit(sent)?;
-    Ok(sent)
+    load.finish()
 }
 
 pub fn restarting_every_broker_keeps_everything(sent: usize) -> Result<()> {
-    let before = status()?;
-    kubectl("delete pods --selector klamm.io/cluster=main")?;
-    await_healthy()?;
+    let before = HOME.status()?;
+    HOME.kubectl("delete pods --selector klamm.io/cluster=main")?;
+    HOME.await_healthy()?;
     nothing_is_lost(&before, sent, 200)
 }
 
 pub fn a_recreated_resource_finds_its_data(sent: usize) -> Result<()> {
-    let before = status()?;
-    kubectl("delete kafkacluster main --cascade=foreground")?;
-    let left =
-        kubectl("get pods,statefulsets,services,configmaps,pdb --selector klamm.io/cluster --output name")?;
+    let before = HOME.status()?;
+    HOME.kubectl("delete kafkacluster main --cascade=foreground")?;
+    let left = HOME
+        .kubectl("get pods,statefulsets,services,configmaps,pdb --selector klamm.io/cluster --output name")?;
     ensure!(left.is_empty(), "these outlived their cluster: {left}");
     the_example_becomes_ready()?;
     nothing_is_lost(&before, sent, 210)
 }
 
 fn nothing_is_lost(before: &Value, sent: usize, consumed: usize) -> Result<()> {
-    let after = status()?;
+    let after = HOME.status()?;
     ensure!(
         after["clusterId"].is_string() && after["clusterId"] == before["clusterId"],
         "{before} became {after}"
     );
     ensure!(after["topics"][0] == before["topics"][0], "{before} became {after}");
-    metadata("orders")?;
-    load::audit(sent)?;
+    HOME.partitions("orders")?;
+    load::audit(BOOTSTRAP, load::TOPIC, sent)?;
     expect_orders(&read_with_kcat()?, 0..consumed)?;
     // Without its committed offsets, the group would start again from the first order.
     produce_with_kcat(consumed..consumed + 10)?;

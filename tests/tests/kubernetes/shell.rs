@@ -42,3 +42,7 @@ pub fn eventually<T>(what: &str, mut attempt: impl FnMut() -> Result<T>) -> Resu
         }
     }
 }
+
+pub fn variable(name: &str) -> Result<String> {
+    std::env::var(name).with_context(|| format!("{name} is not set; run this suite with tests/kubernetes"))
+}

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_metadata::decide::{Configure, Retire, SetMinInSync, SetZone};
+use klamm_metadata::decide::{Configure, Retire, SetAddresses, SetMinInSync, SetZone};
 use klamm_metadata::requests::{
     MayStopRequest, PlanChange, PlanRequest, RaiseVersionRequest, TopicFactor, Verdict,
 };
@@ -34,6 +34,9 @@ impl admin_server::Admin for Controller {
             shutting_down: broker.shutting_down,
             rack: broker.rack().map(str::to_owned),
             zone: broker.zone.clone(),
+            addresses: (broker.addresses.iter().cloned())
+                .map(|it| rpc::ListenerAddress { listener: it.listener, host: it.host, port: it.port.into() })
+                .collect(),
         });
         let quorum = self.0.quorum.status().borrow().clone();
         Ok(Response::new(rpc::ClusterState {
@@ -159,12 +162,29 @@ impl admin_server::Admin for Controller {
         Ok(Response::new(rpc::MayStopResponse { verdict: verdict.into(), blocker: answer.blocker }))
     }
 
-    async fn configure(&self, request: Request<rpc::ConfigureRequest>) -> Result<Response<rpc::Nothing>, Status> {
+    async fn configure(
+        &self,
+        request: Request<rpc::ConfigureRequest>,
+    ) -> Result<Response<rpc::Nothing>, Status> {
         let rpc::ConfigureRequest { settings, brokers } = request.into_inner();
         self.0.obey(Configure { settings, brokers }).await
     }
 
-    async fn set_zone(&self, request: Request<rpc::SetZoneRequest>) -> Result<Response<rpc::Nothing>, Status> {
+    async fn set_addresses(
+        &self,
+        request: Request<rpc::SetAddressesRequest>,
+    ) -> Result<Response<rpc::Nothing>, Status> {
+        let rpc::SetAddressesRequest { node, addresses } = request.into_inner();
+        let endpoints = addresses.into_iter().map(|rpc::ListenerAddress { listener, host, port }| {
+            klamm_metadata::Endpoint { listener, host, port: port.try_into().unwrap_or(0) }
+        });
+        self.0.obey(SetAddresses(NodeId(node), endpoints.collect())).await
+    }
+
+    async fn set_zone(
+        &self,
+        request: Request<rpc::SetZoneRequest>,
+    ) -> Result<Response<rpc::Nothing>, Status> {
         let rpc::SetZoneRequest { node, zone } = request.into_inner();
         self.0.obey(SetZone(NodeId(node), zone)).await
     }

@@ -8,7 +8,7 @@ use klamm_protocol::messages::elect_leaders::{
 use klamm_protocol::{ErrorCode, PartitionId, PartitionIndex};
 
 use super::{Command, Decider};
-use crate::{Partition, Refusal};
+use crate::Refusal;
 
 /// Spreads a returning broker's leaderships over several ticks, so that clients are not all redirected at once.
 const MAX_MOVES_PER_TICK: usize = 500;
@@ -56,7 +56,7 @@ impl Decider {
             return;
         }
         if offset != self.offset() {
-            let waiting = self.image.partitions().filter(|(_, partition)| preferred_leader_waits(partition));
+            let waiting = self.image.partitions().filter(|(_, partition)| partition.preferred_leader_waits());
             let moves: Vec<_> = waiting.map(|(id, _)| id).take(MAX_MOVES_PER_TICK).collect();
             moves.iter().for_each(|id| self.revise(*id, |draft| draft.prefer_first_replica()));
             if moves.len() == MAX_MOVES_PER_TICK {
@@ -77,7 +77,7 @@ impl Decider {
             return Err(Refusal::new(ErrorCode::ELECTION_NOT_NEEDED, "The partition needs no election."));
         }
         if kind == PREFERRED {
-            if !preferred_leader_waits(partition) {
+            if !partition.preferred_leader_waits() {
                 let reason = "The preferred leader is not in sync.";
                 return Err(Refusal::new(ErrorCode::PREFERRED_LEADER_NOT_AVAILABLE, reason));
             }
@@ -94,11 +94,4 @@ impl Decider {
         });
         Ok(())
     }
-}
-
-fn preferred_leader_waits(partition: &Partition) -> bool {
-    partition
-        .replicas
-        .first()
-        .is_some_and(|first| partition.leader != Some(*first) && partition.isr.contains(first))
 }

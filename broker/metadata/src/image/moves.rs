@@ -60,6 +60,11 @@ impl Partition {
         self.lagging().next().is_some()
     }
 
+    /// Whether the first replica could lead, and does not.
+    pub fn preferred_leader_waits(&self) -> bool {
+        self.replicas.first().is_some_and(|first| self.leader != Some(*first) && self.isr.contains(first))
+    }
+
     pub(crate) fn moves_by_plan(&self) -> bool {
         self.moving.as_ref().is_some_and(|moving| moving.planned)
     }
@@ -78,6 +83,32 @@ impl Image {
     pub fn replication_factor(&self, topic: &Topic) -> usize {
         let planned = self.plan.factors.get(&topic.id).and_then(|factor| usize::try_from(*factor).ok());
         planned.unwrap_or_else(|| topic.partitions.front().map_or(0, |first| first.target().len()))
+    }
+
+    /// How many brokers the topic will need.
+    pub fn widest_factor(&self, topic: &Topic) -> usize {
+        let planned = self.plan.factors.get(&topic.id).and_then(|factor| usize::try_from(*factor).ok());
+        planned
+            .or_else(|| topic.partitions().map(|(_, partition)| partition.target().len()).max())
+            .unwrap_or(0)
+    }
+
+    /// For each broker that holds any, registered or not. Replicas that are coming or going count.
+    pub fn replica_counts(&self) -> BTreeMap<NodeId, usize> {
+        let mut counts: BTreeMap<_, _> = self.holders().map(|id| (id, self.load(id).replicas)).collect();
+        for id in self.moving_partitions().flat_map(|(_, partition)| partition.removing()) {
+            *counts.entry(id).or_default() += 1;
+        }
+        counts
+    }
+
+    pub(crate) fn replicas_on(&self, id: NodeId) -> usize {
+        self.load(id).replicas + self.leaving(id)
+    }
+
+    /// How many replicas are on their way off this broker.
+    pub(crate) fn leaving(&self, id: NodeId) -> usize {
+        self.moving_partitions().filter(|(_, it)| it.removing().any(|replica| replica == id)).count()
     }
 
     /// The bytes per second at which `node` may copy this partition, if the plan limits it.

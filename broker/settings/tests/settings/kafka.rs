@@ -18,7 +18,7 @@ log.retention.hours=2
 log.segment.bytes=2000000
 ";
 
-const DIFFERENT: [&[&str]; 4] = [
+const DIFFERENT: &[&[&str]] = &[
     // Our own defaults.
     &[
         "broker.heartbeat.interval.ms",
@@ -29,6 +29,13 @@ const DIFFERENT: [&[&str]; 4] = [
     ],
     // Kafka changes these without a restart.
     &["listener.security.protocol.map", "listeners", "max.connections", "producer.id.expiration.ms"],
+    // Klamm changes these without a restart.
+    &[
+        "default.replication.factor",
+        "offsets.topic.replication.factor",
+        "transaction.state.log.min.isr",
+        "transaction.state.log.replication.factor",
+    ],
     // Kafka's default is one of its Java classes.
     &["metric.reporters", "principal.builder.class", "remote.log.metadata.manager.class.name"],
     // Kafka reports the copy of node.id as if the file had set it.

@@ -1,19 +1,28 @@
 //! Tables of situations, and what a pass makes of each.
 
 mod plan;
+mod roll;
+mod scale;
 mod status;
+mod volumes;
 
 use k8s_openapi::api::apps::v1::StatefulSetStatus;
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::jiff::Timestamp;
-use klamm_rpc::admin::{self, Broker, ClusterState, PartitionCount};
+use klamm_rpc::admin::may_stop_response::Verdict;
+use klamm_rpc::admin::{Broker, ClusterState, MayStopResponse, PartitionCount, PlanState, Shape};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::observe::Observed;
 use super::plan::Plan;
-use crate::admin::{Report, Silence};
+use super::settings::sized_defaults;
+use super::step::Action;
+use crate::admin::{Order, Report, Silence};
 use crate::resource::{KafkaCluster, KafkaClusterStatus};
+
+/// Pods are from the epoch, so they have been ready for a while, and less long than the progress deadline.
+const NOW: Timestamp = Timestamp::constant(600, 0);
 
 /// A resource and all that exists of it.
 #[derive(Clone)]
@@ -23,42 +32,99 @@ struct World {
 }
 
 impl World {
-    /// Just applied: three brokers and the topic `orders`, unless `fields` says otherwise.
+    /// Just applied: three brokers, unless `fields` says otherwise.
     fn new(fields: Value) -> World {
         let cluster = parse(json!({
             "metadata": {"name": "main", "namespace": "shop", "uid": "first", "generation": 1},
             "spec": {
                 "replicas": 3,
                 "storage": {"size": "1Gi"},
-                "topics": [{"name": "orders", "partitions": 6, "minInSyncReplicas": 2}],
+
             },
         }));
         World { cluster, observed: nothing() }.edit(fields)
     }
 
-    /// Converged, with every pod ready and the status written.
+    /// Converged, with every pod ready and the status written. Broker 0 leads, and each holds six replicas.
     fn running(fields: Value) -> World {
         let mut world = World::new(fields).applied().applied();
-        let replicas = world.cluster.spec.replicas;
-        let template =
-            world.observed.stateful_set.clone().unwrap().spec.unwrap().volume_claim_templates.unwrap();
-        for ordinal in 0..replicas {
-            let mut claim = template[0].clone();
-            claim.metadata.name = Some(format!("data-main-kafka-{ordinal}"));
-            world.observed.claims.push(claim);
-            world.observed.pods.push(ready_pod(ordinal, &world.revision()));
-        }
-        let orders = admin::Topic {
-            name: "orders".into(),
-            id: "orders-id".into(),
-            partitions: 6,
-            replication_factor: 3,
-            settings: [("min.insync.replicas".into(), "2".into())].into(),
+        let (replicas, voters) = (world.cluster.spec.replicas, world.plan().voters);
+        let mut settings = sized_defaults(replicas);
+        let names = crate::manifests::Names::of(&world.cluster);
+        settings.extend(super::settings::check(&world.cluster.spec, &names).unwrap().live);
+        let shape = Shape {
+            replicas: (0..replicas).map(|id| (id, 6)).collect(),
+            managed: settings.keys().cloned().collect(),
+            settings,
+            brokers: replicas,
+            ..Default::default()
         };
-        let brokers = (0..replicas).map(|id| Broker { id, ..Default::default() }).collect();
-        let cluster = ClusterState { cluster_id: "cluster-id".into(), brokers, ..Default::default() };
-        world.observed.report = Ok(Report { cluster, topics: [("orders".into(), orders)].into() });
-        world.reported()
+        let cluster = ClusterState {
+            cluster_id: "cluster-id".into(),
+            voters,
+            shape: Some(shape),
+            ..Default::default()
+        };
+        let moves = PlanState { finished: true, ..Default::default() };
+        world.observed.report = Ok(Report { cluster, moves, topics: Vec::new() });
+        (0..replicas).fold(world, World::joined).reported()
+    }
+
+    /// With a claim, a ready pod and a live broker, in one of three zones.
+    fn joined(mut self, id: i32) -> World {
+        let mut claim = json!(self.observed.stateful_set)["spec"]["volumeClaimTemplates"][0].take();
+        claim["metadata"]["name"] = json!(format!("data-main-kafka-{id}"));
+        claim["status"] = json!({"phase": "Bound", "capacity": claim["spec"]["resources"]["requests"]});
+        self.observed.claims.push(parse(claim));
+        self.observed.pods.push(ready_pod(id, &self.revision()));
+        let zone = Some(format!("zone-{}", id % 3));
+        self.with_report(|report| report.cluster.brokers.push(Broker { id, zone, ..Default::default() }))
+    }
+
+    fn with_shape(self, change: impl FnOnce(&mut Shape)) -> World {
+        self.with_report(|report| change(report.cluster.shape.as_mut().unwrap()))
+    }
+
+    fn silent(self) -> World {
+        self.with(|observed| observed.report = Err(Silence::NoLeader))
+    }
+
+    fn annotated(mut self, key: &str, value: &str) -> World {
+        self.cluster.metadata.annotations = Some([(key.into(), value.into())].into());
+        self
+    }
+
+    /// What the controller would say about any broker.
+    fn verdict(self, verdict: Verdict) -> World {
+        let answer = MayStopResponse { verdict: verdict.into(), blocker: Some("orders-7 is thin".into()) };
+        self.with(|observed| observed.may_stop = (0..9).map(|id| (id, answer.clone())).collect())
+    }
+
+    /// The plan's steps, then its blockers, then what it waits for, then its questions.
+    fn outcome(&self) -> String {
+        let plan = self.plan();
+        let order = |order: &Order| match order {
+            Order::Plan(request) => format!("{:?}", request.change).replace("Some(", ""),
+            Order::Configure(request) => format!("configure {}", request.brokers),
+            Order::AddVoter(request) => format!("AddVoter({})", request.node_id),
+            other => format!("{other:?}"),
+        };
+        let steps = plan.steps.iter().map(|step| match &step.action {
+            Action::Tell(orders) => orders.iter().map(order).collect::<Vec<_>>().join(" then "),
+            Action::EvictPod(pod) if step.note.is_warning => format!("warn and evict {}", pod.name),
+            Action::EvictPod(pod) => format!("evict {}", pod.name),
+            Action::DeletePod(it) | Action::DeleteClaim(it) => format!("delete {}", it.name),
+            Action::GrowClaim(claim, size) => format!("grow {} {size}", claim.name),
+            Action::RecordVoters(_, voters) => format!("record {voters}"),
+            Action::OrphanPods(_) => "orphan".into(),
+        });
+        let blockers = plan.blockers.iter().map(|it| format!("{}: {}", it.reason, it.message));
+        let waits =
+            plan.progress.iter().filter_map(|it| Some(format!("wait {}: {}", it.waiting_for?, it.message)));
+        let questions = plan.questions.iter().map(|question| format!("ask {question:?}"));
+        let mut parts: Vec<_> = steps.chain(blockers).chain(waits).chain(questions).collect();
+        parts.dedup();
+        parts.join(" | ")
     }
 
     /// Replaces the named fields of the spec.
@@ -94,6 +160,10 @@ impl World {
             *(if is_headless { &mut observed.headless } else { &mut observed.bootstrap }) = Some(service);
         }
         observed.budget = writes.budget.or(observed.budget.take());
+        if let Some(budget) = &mut observed.budget {
+            let allowed = json!(budget)["spec"]["maxUnavailable"].take();
+            budget.status = Some(parse(json!({"disruptionsAllowed": allowed})));
+        }
         observed.config_map = writes.config_map.or(observed.config_map.take());
         observed.stateful_set = writes.stateful_set.or(observed.stateful_set.take());
         let status = StatefulSetStatus { update_revision: Some(self.revision()), ..Default::default() };
@@ -111,11 +181,11 @@ impl World {
     }
 
     fn plan(&self) -> Plan {
-        super::plan::plan(&self.cluster, &self.observed, "klamm:1")
+        super::plan::plan(&self.cluster, &self.observed, "klamm:1", NOW)
     }
 
     fn status(&self, now: Timestamp) -> KafkaClusterStatus {
-        super::status::status(&self.cluster, &self.observed, &self.plan(), &[], now)
+        super::status::status(&self.cluster, &self.observed, &self.plan(), Default::default(), &[], now)
     }
 }
 
@@ -129,14 +199,39 @@ fn nothing() -> Observed {
         pods: Vec::new(),
         claims: Vec::new(),
         report: Err(Silence::Unreachable(None)),
+        zones: Default::default(),
+        may_stop: Default::default(),
+        disks: None,
     }
 }
 
 fn ready_pod(ordinal: i32, revision: &str) -> Pod {
     parse(json!({
-        "metadata": {"name": format!("main-kafka-{ordinal}"), "labels": {"controller-revision-hash": revision}},
-        "status": {"conditions": [{"type": "Ready", "status": "True"}]},
+        "metadata": {
+            "name": format!("main-kafka-{ordinal}"),
+            "uid": format!("uid-{ordinal}"),
+            "creationTimestamp": Timestamp::UNIX_EPOCH.to_string(),
+            "labels": {"controller-revision-hash": revision},
+        },
+        "spec": {"containers": [], "nodeName": "node"},
+        "status": {
+            "conditions": [{"type": "Ready", "status": "True"}],
+            "containerStatuses": [{"name": "kafka", "state": {"running": {}}}],
+        },
     }))
+}
+
+/// `want` is the whole outcome, where `..` stands for any text.
+#[track_caller]
+fn expect<const N: usize>(cases: [(&str, World, &str); N]) {
+    fn fits(text: &str, pattern: &str) -> bool {
+        let Some((head, tail)) = pattern.split_once("..") else { return text == pattern };
+        let Some(rest) = text.strip_prefix(head) else { return false };
+        (0..=rest.len()).any(|skipped| rest.get(skipped..).is_some_and(|rest| fits(rest, tail)))
+    }
+    let wrong = cases.iter().map(|(case, world, want)| (case, world.outcome(), want));
+    let wrong: Vec<_> = wrong.filter(|(_, got, want)| !fits(got, want)).collect();
+    assert!(wrong.is_empty(), "{wrong:#?}");
 }
 
 fn one_partition() -> Option<PartitionCount> {

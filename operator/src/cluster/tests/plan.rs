@@ -1,10 +1,9 @@
-use klamm_settings::{NodeSettings, Sources};
-use serde_json::{Value, json};
+use klamm_settings::{Layers, NodeSettings, Sources};
+use serde_json::json;
 
-use super::{World, one_partition};
+use super::{NOW, World, expect, one_partition};
 use crate::admin::Silence;
 use crate::cluster::plan::{Plan, plan};
-use crate::cluster::topics::TopicPlan;
 
 fn written(plan: &Plan) -> Vec<&'static str> {
     let writes = &plan.writes;
@@ -36,81 +35,130 @@ fn broker_settings(world: &World) -> NodeSettings {
 }
 
 #[test]
-fn an_edit_writes_what_it_must_and_names_what_it_cannot_do() {
-    const ALL: &[&str] = &["Service", "ConfigMap", "StatefulSet"];
-    let listeners = json!({"listeners": [{"name": "apps", "port": 9095}]});
-    let cases: [(&str, Value, &[&str], &[&str]); _] = [
-        ("nothing", json!({}), &[], &[]),
-        ("a new topic", json!({"topics": [{"name": "new", "partitions": 1}]}), &[], &[]),
-        ("more brokers", json!({"replicas": 5}), &ALL[2..], &[]),
-        (
-            "fewer brokers",
-            json!({"replicas": 2, "controllers": 1}),
-            &[],
-            &["ScaleDownUnsupported", "VoterChangeUnsupported"],
-        ),
-        ("more voters", json!({"replicas": 5, "controllers": 5}), &ALL[2..], &["VoterChangeUnsupported"]),
-        ("a larger disk", json!({"storage": {"size": "2Gi"}}), &[], &["ResizeUnsupported"]),
-        ("the same disk", json!({"storage": {"size": "1024Mi"}}), &[], &[]),
-        ("an image", json!({"image": "klamm:2"}), &ALL[2..], &["RestartRequired"]),
-        ("a setting", json!({"config": {"num.partitions": 3}}), &ALL[1..], &["RestartRequired"]),
-        ("a default spelled out", json!({"config": {"min.insync.replicas": 2}}), &[], &[]),
-        ("a listener", listeners, &["Service", "StatefulSet"], &["RestartRequired"]),
-        (
-            "a bad setting",
-            json!({"image": "klamm:2", "config": {"num.partitions": "x"}}),
-            &[],
-            &["InvalidSpec"],
-        ),
-    ];
-    for (case, fields, writes, blockers) in cases {
-        let world = World::running(json!({})).edit(fields);
-        assert_eq!(written(&world.plan()), writes, "{case}");
-        let settled = world.applied().plan();
-        assert_eq!((written(&settled), reasons(&settled)), (vec![], blockers.to_vec()), "{case}");
+fn an_edit_restarts_pods_only_if_it_must() {
+    for (fields, restarts) in [
+        (json!({"replicas": 5, "controllers": 5}), false),
+        (json!({"replicas": 1}), false),
+        (json!({"storage": {"size": "2Gi"}}), false),
+        (json!({"topics": [{"name": "new", "partitions": 1}]}), false),
+        (json!({"rollout": {"minReadySeconds": 0}, "rebalance": {"onScaleUp": false}}), false),
+        (json!({"config": {"log.retention.ms": 5, "min.insync.replicas": 1}}), false),
+        (json!({"config": {"auto.create.topics.enable": false}}), false),
+        (json!({"image": "klamm:1"}), false),
+        (json!({"image": "klamm:2", "config": {"num.partitions": "x"}}), false),
+        (json!({"image": "klamm:2"}), true),
+        (json!({"config": {"num.partitions": 3}}), true),
+        (json!({"resources": {"limits": {"cpu": 1}}}), true),
+        (json!({"listeners": [{"name": "apps", "port": 9095}]}), true),
+    ] {
+        let before = World::running(json!({}));
+        let after = before.clone().edit(fields.clone()).applied();
+        assert_eq!(after.revision() != before.revision(), restarts, "{fields}");
+        assert_eq!(written(&after.plan()), [""; 0], "{fields}");
     }
 }
 
 #[test]
-fn taking_an_edit_back_clears_its_blocker() {
-    let edited = World::running(json!({"image": "klamm:1"})).edit(json!({"image": "klamm:2"})).applied();
-    assert_eq!(reasons(&edited.plan()), ["RestartRequired"]);
-    assert!(edited.edit(json!({"image": "klamm:1"})).applied().plan().blockers.is_empty());
+fn a_converged_cluster_needs_nothing() {
+    for replicas in [1, 2, 3, 5] {
+        let world = World::running(json!({"replicas": replicas, "config": {"log.retention.ms": 5}}));
+        assert_eq!((written(&world.plan()), world.outcome()), (vec![], String::new()));
+    }
 }
 
 #[test]
-fn a_newer_operator_leaves_the_image_alone() {
+fn taking_an_image_back_returns_to_the_unnamed_one_and_dropping_a_name_keeps_it() {
+    let first = World::running(json!({}));
+    let reverted =
+        first.clone().edit(json!({"image": "bad"})).applied().edit(json!({"image": null})).applied();
+    assert_eq!(reverted.revision(), first.revision());
+    let named = World::running(json!({"image": "klamm:7"}));
+    assert_eq!(named.clone().edit(json!({"image": null})).applied().revision(), named.revision());
+}
+
+#[test]
+fn a_restart_annotation_counts_once_and_may_be_removed() {
+    let first = World::running(json!({}));
+    let annotated = first.clone().annotated("klamm.io/restart", "monday").applied();
+    assert_ne!(annotated.revision(), first.revision());
+    assert_eq!(annotated.clone().annotated("other", "").applied().revision(), annotated.revision());
+}
+
+#[test]
+fn a_newer_operator_keeps_the_image_and_the_template_until_the_spec_changes() {
     let world = World::running(json!({}));
-    assert!(written(&plan(&world.cluster, &world.observed, "klamm:2")).is_empty());
+    assert!(written(&plan(&world.cluster, &world.observed, "klamm:2", NOW)).is_empty());
+
+    // As an operator with another idea of the grace period would have left it.
+    let aged = world.with(|observed| {
+        let recipe = observed
+            .config_map
+            .as_mut()
+            .unwrap()
+            .data
+            .as_mut()
+            .unwrap()
+            .get_mut("pod-template.json")
+            .unwrap();
+        *recipe = recipe.replace(r#"PeriodSeconds":120"#, r#"PeriodSeconds":77"#);
+    });
+    let grace = |world: World| {
+        json!(world.applied().observed.stateful_set)["spec"]["template"]["spec"]["terminationGracePeriodSeconds"].take()
+    };
+    assert_eq!(grace(aged.clone().edit(json!({"replicas": 4, "config": {"log.retention.ms": 5}}))), 77);
+    assert_eq!(grace(aged.edit(json!({"image": "klamm:2"}))), 120);
 }
 
 #[test]
-fn a_recreated_resource_takes_its_shape_from_the_volumes() {
-    let cases: [(_, _, _, _, &[&str]); _] = [
-        ("the same", json!({}), json!({}), (3, 3), &[]),
-        ("fewer brokers", json!({"replicas": 5}), json!({"replicas": 3}), (5, 3), &["ScaleDownUnsupported"]),
-        ("fewer voters", json!({}), json!({"controllers": 1}), (3, 3), &["VoterChangeUnsupported"]),
+fn live_settings_go_to_the_controller_and_not_into_the_file() {
+    let retention = json!({"config": {"log.retention.ms": 5}});
+    let set = || World::running(retention.clone());
+    assert!(
+        !json!(set().observed.config_map)["data"]["server.properties"]
+            .as_str()
+            .unwrap()
+            .contains("retention")
+    );
+    let by_hand = |key: &str| set().with_shape(|shape| drop(shape.settings.insert(key.into(), "9".into())));
+    expect([
+        ("added", World::running(json!({})).edit(retention.clone()), "configure 3"),
+        ("removed", set().edit(json!({"config": {}})), "configure 3"),
+        ("changed by hand", by_hand("log.retention.ms"), "configure 3"),
+        ("another is set by hand", by_hand("message.max.bytes"), ""),
+        ("old brokers", set().with_report(|report| report.cluster.shape = None), "ImageTooOld.."),
+    ]);
+}
+
+#[test]
+fn a_recreated_resource_starts_the_voters_that_the_volumes_name() {
+    let noted = |world: World| {
+        world.with(|observed| {
+            observed.claims[2]
+                .metadata
+                .annotations
+                .as_mut()
+                .unwrap()
+                .insert("klamm.io/voters".into(), "0,3,4".into());
+        })
+    };
+    let five = || World::running(json!({"replicas": 5}));
+    for (case, world, replicas, voters) in [
+        ("the same", five().recreated(json!({})), 5, vec![0, 1, 2]),
+        ("fewer brokers", five().recreated(json!({"replicas": 1})), 3, vec![0, 1, 2]),
         (
-            "more voters by default",
-            json!({"replicas": 1}),
-            json!({"replicas": 3}),
-            (3, 1),
-            &["VoterChangeUnsupported"],
+            "more brokers",
+            World::running(json!({"replicas": 1})).recreated(json!({"replicas": 3})),
+            3,
+            vec![0],
         ),
-        (
-            "another class",
-            json!({}),
-            json!({"storage": {"size": "1Gi", "storageClassName": "fast"}}),
-            (3, 3),
-            &["StorageClassDiffers"],
-        ),
-    ];
-    for (case, first, second, (replicas, voters), blockers) in cases {
-        let world = World::running(first).recreated(second);
-        let plan = world.plan();
-        assert_eq!(reasons(&plan), blockers, "{case}");
-        assert_eq!(plan.writes.stateful_set.unwrap().spec.unwrap().replicas, Some(replicas), "{case}");
-        assert_eq!(broker_settings(&world).voters.len(), voters as usize, "{case}");
+        ("votes have moved", noted(five()).recreated(json!({"replicas": 3})), 5, vec![0, 3, 4]),
+    ] {
+        assert_eq!(
+            world.plan().writes.stateful_set.unwrap().spec.unwrap().replicas,
+            Some(replicas),
+            "{case}"
+        );
+        assert!(broker_settings(&world).voters.iter().map(|voter| voter.id.unwrap().0).eq(voters), "{case}");
     }
 }
 
@@ -126,9 +174,10 @@ fn a_pod_starts_with_safe_defaults_for_its_clusters_size() {
     for (replicas, factor, minimum, voters) in [(1, 1, 1, 1), (2, 2, 1, 1), (3, 3, 2, 3), (7, 3, 2, 3)] {
         let world = World::new(json!({"replicas": replicas}));
         let settings = broker_settings(&world);
-        let topic = klamm_settings::Layers::of(&settings.fixed).topic(&Default::default());
-        assert_eq!(settings.topics.default_replication_factor, factor);
-        assert_eq!(settings.offsets.topic_replication_factor, factor);
+        let layers = Layers::of(&settings.fixed);
+        let (topic, factors) = (layers.topic(&Default::default()), layers.factors());
+        assert_eq!([factors.topics, factors.offsets, factors.transactions], [factor; 3]);
+        assert_eq!(factors.transactions_min_isr as usize, minimum);
         assert_eq!((topic.min_insync_replicas, settings.voters.len()), (minimum, voters));
         assert!(!settings.topics.auto_create);
         assert_eq!(
@@ -165,7 +214,7 @@ fn a_bad_spec_starts_no_pod_and_names_its_cause() {
         (json!({"config": {"node.id": 4}}), "node.id is the operator's to set"),
         (json!({"config": {" log.dirs": "/x"}}), "log.dirs is the operator's to set"),
         (json!({"config": {"listeners": "A://:1"}}), "listeners is the operator's to set"),
-        (json!({"config": {"ssl.keystore.location": "/k"}}), "does not support TLS"),
+        (json!({"config": {"ssl.key.password": "x"}}), "holds a password"),
         (json!({"config": {"num.partitions": 0.5}}), "num.partitions"),
         (json!({"config": {"log": {"retention.ms": 1}}}), "\"log\" is a map"),
         (json!({"config": {"default.replication.factor": 4}}), "default.replication.factor is 4"),
@@ -204,60 +253,7 @@ fn drains_wait_for_a_ready_broker_that_lags() {
 }
 
 #[test]
-fn a_topic_is_created_or_compared_but_never_altered() {
-    let verdict = |world: World| match world.plan().topics.remove(0) {
-        TopicPlan::Ready { id } => format!("ready {id}"),
-        TopicPlan::Create(request) => {
-            format!("create {:?} {:?}", request.replication_factor, request.settings)
-        }
-        TopicPlan::Wait(cause) => format!("wait: {cause}"),
-        TopicPlan::Stalled { finding, .. } => format!("{}: {}", finding.reason, finding.message),
-        TopicPlan::Unknown => "unknown".into(),
-    };
-    let declare = |fields: Value| {
-        let mut topic = json!({"name": "orders", "partitions": 6, "minInSyncReplicas": 2});
-        topic.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
-        World::running(json!({})).edit(json!({"topics": [topic]}))
-    };
-    for (world, want) in [
-        (declare(json!({"replicationFactor": 3})), "ready orders-id"),
-        (declare(json!({"name": "new"})), r#"create None {"min.insync.replicas": "2"}"#),
-        (declare(json!({"name": "new"})).edit(json!({"replicas": 4})), "wait: broker 3 has not joined"),
-        (
-            declare(json!({"name": "new"})).with(|observed| observed.report = Err(Silence::NoLeader)),
-            "unknown",
-        ),
-        (declare(json!({"partitions": 7})), "TopicChangeUnsupported: partitions is 6, not 7"),
-        (declare(json!({"replicationFactor": 2})), "TopicChangeUnsupported: replicationFactor is 3, not 2"),
-        (
-            declare(json!({"config": {"segment.ms": 5}})),
-            "TopicChangeUnsupported: segment.ms is unset, not \"5\"",
-        ),
-        (
-            declare(json!({"minInSyncReplicas": null})),
-            "TopicChangeUnsupported: min.insync.replicas is \"2\", not unset",
-        ),
-        (
-            declare(json!({"config": {"min.insync.replicas": 2}})),
-            "InvalidTopic: config: use the field minInSyncReplicas",
-        ),
-        (
-            declare(json!({"config": {"retention": 1}})),
-            "InvalidTopic: config: Unknown topic config name: retention",
-        ),
-    ] {
-        let verdict = verdict(world);
-        assert!(verdict.starts_with(want), "{verdict}");
-    }
-}
-
-#[test]
 fn settings_that_do_nothing_are_pointed_out() {
-    let topics =
-        json!([{"name": "orders", "partitions": 1, "config": {"preallocate": true, "segment.ms": 5}}]);
-    let warnings = World::new(json!({"config": {"num.io.threads": 8}, "topics": topics})).plan().warnings;
-    assert_eq!(
-        warnings,
-        ["config: num.io.threads has no effect in Klamm", "topic orders: preallocate has no effect in Klamm"]
-    );
+    let warnings = World::new(json!({"config": {"num.io.threads": 8}})).plan().warnings;
+    assert_eq!(warnings, ["config: num.io.threads has no effect in Klamm"]);
 }

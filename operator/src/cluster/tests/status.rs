@@ -3,9 +3,10 @@ use serde_json::{Value, json};
 
 use super::{World, one_partition, parse};
 use crate::admin::Silence;
-use crate::cluster::status::{READY, status};
+use crate::cluster::status::{news, status};
+use crate::conditions::READY;
 use crate::error::Error;
-use crate::resource::{KafkaClusterStatus, TopicState};
+use crate::resource::KafkaClusterStatus;
 
 /// The conditions that are not False, then Ready's reason and message.
 fn summary(status: &KafkaClusterStatus) -> String {
@@ -44,13 +45,16 @@ fn conditions_say_what_is_so_and_name_the_blocker() {
         ),
         (running(), "Ready Available | Serving"),
         (
-            running().with_report(|report| report.topics.clear()),
-            "Reconciling Available | CreatingTopics: topic orders",
+            running().edit(json!({"image": "klamm:2"})).applied(),
+            "Reconciling Available | Rolling: 3 pod(s) to restart",
         ),
         (lagging(running()), "Ready Available Degraded | Serving"),
         (
             lagging(
-                running().with_report(|report| report.topics.clear()).reported().edit(json!({"topics": []})),
+                running()
+                    .with_report(|report| report.cluster.brokers[2].fenced = true)
+                    .reported()
+                    .with_report(|report| report.cluster.brokers[2].fenced = false),
             ),
             "Reconciling Available Degraded | UnderReplicated: partitions with a replica out of sync: 1, such as orders-4",
         ),
@@ -92,16 +96,13 @@ fn conditions_say_what_is_so_and_name_the_blocker() {
         (silent(Silence::Unreachable(None)), "Reconciling Available? Degraded? | ControllerUnreachable"),
         (
             running().edit(json!({"storage": {"size": "2Gi"}})),
-            "Stalled Available | ResizeUnsupported: claim data-main-kafka-0",
+            "Reconciling Available | Resizing: claim data-main-kafka-0",
         ),
-        (
-            running().edit(json!({"topics": [{"name": "orders", "partitions": 1}]})),
-            "Stalled Available | TopicChangeUnsupported: topic orders",
-        ),
+        (running().edit(json!({"config": {"num.partitions": 0}})), "Stalled Available | InvalidSpec: config"),
         (running().edit(json!({"paused": true})), "Ready Available Paused | Serving"),
         (
             running().edit(json!({"paused": true, "replicas": 4})),
-            "Available Degraded Paused | Paused: paused; changes to apply",
+            "Available Degraded Paused | Paused: paused; growing to 4 brokers",
         ),
     ] {
         let summary = summary(&world.status(Timestamp::UNIX_EPOCH));
@@ -115,8 +116,14 @@ fn a_refused_write_stalls_and_a_failed_one_is_retried() {
     for (code, want) in [(422, "Stalled Available | Refused"), (500, "Reconciling Available | Retrying")] {
         let refusal = kube::core::Status::failure("bad label", "").with_code(code).boxed();
         let failure = Error::during("apply it")(kube::Error::Api(refusal));
-        let status =
-            status(&world.cluster, &world.observed, &world.plan(), &[failure], Timestamp::UNIX_EPOCH);
+        let status = status(
+            &world.cluster,
+            &world.observed,
+            &world.plan(),
+            Default::default(),
+            &[failure],
+            Timestamp::UNIX_EPOCH,
+        );
         assert_eq!(summary(&status), format!("{want}: cannot apply it: bad label"));
     }
 }
@@ -128,13 +135,32 @@ fn the_passing_of_time_alone_changes_nothing() {
 }
 
 #[test]
-fn an_election_forgets_neither_the_cluster_id_nor_the_topics() {
-    let world = World::running(json!({})).with(|observed| observed.report = Err(Silence::NoLeader));
-    let status = world.status(Timestamp::UNIX_EPOCH);
-    assert_eq!(
-        (status.cluster_id.as_deref(), status.topics[0].state),
-        (Some("cluster-id"), TopicState::Ready)
-    );
+fn an_election_forgets_neither_the_cluster_id_nor_the_voters() {
+    let status = World::running(json!({})).silent().status(Timestamp::UNIX_EPOCH);
+    assert_eq!((status.cluster_id.as_deref(), status.voters), (Some("cluster-id"), vec![0, 1, 2]));
+}
+
+#[test]
+fn a_wait_keeps_its_start_until_the_roll_advances() {
+    let waiting = World::running(json!({})).edit(json!({"image": "klamm:2"})).applied().reported();
+    let since = |world: World| world.status(super::NOW).operation.unwrap().since.0;
+    assert_eq!(since(waiting.clone().silent()), Timestamp::UNIX_EPOCH);
+    let renewed = super::ready_pod(2, &waiting.revision());
+    assert_eq!(since(waiting.with(|observed| observed.pods[2] = renewed)), super::NOW);
+}
+
+#[test]
+fn only_a_turn_of_a_condition_is_news() {
+    let reasons = |world: World| {
+        let notes = news(world.cluster.status.as_ref(), &world.status(super::NOW));
+        notes.into_iter().map(|note| note.reason).collect::<Vec<_>>()
+    };
+    let stalled = World::running(json!({})).edit(json!({"config": {"num.partitions": 0}}));
+    assert_eq!(reasons(World::new(json!({}))), [""; 0]);
+    assert_eq!(reasons(World::running(json!({})).silent()), ["NoQuorum"]);
+    assert_eq!(reasons(stalled.clone()), ["InvalidSpec"]);
+    assert_eq!(reasons(stalled.clone().reported()), [""; 0]);
+    assert_eq!(reasons(stalled.reported().edit(json!({"config": {}}))), ["Ready"]);
 }
 
 #[test]

@@ -1,0 +1,112 @@
+//! Whether a resource's cluster is asked at all, and when its finalizer lets go. No I/O.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use k8s_openapi::jiff::SignedDuration;
+use kube::ResourceExt;
+
+use super::scene::Host;
+use super::{Attached, Scene};
+use crate::conditions::{Finding, Phase, READY};
+use crate::resource::KafkaCluster;
+
+/// How long a namespace that is being deleted waits for a cluster that is down or paused.
+const NAMESPACE_PATIENCE: SignedDuration = SignedDuration::from_secs(60);
+
+const NOT_FOUND: &str = "ClusterNotFound";
+const NOT_WATCHED: &str = "ClusterNotWatched";
+const NOT_ALLOWED: &str = "NotAllowed";
+const UNREACHABLE: &str = "ClusterUnreachable";
+
+#[derive(Debug, PartialEq)]
+pub enum Course {
+    Converge,
+    /// The finalizer goes once the cluster has removed what the resource owns.
+    CleanUp,
+    /// The cluster does not answer.
+    Wait,
+    /// It has no part in any cluster, so it owns nothing and needs no finalizer.
+    Outside(Phase),
+    /// It is being deleted, and nothing is removed. Says why, if something would have been.
+    Leave(Option<String>),
+}
+
+impl Course {
+    /// Whether the resource is to have its finalizer, or `None` to leave that as it is.
+    pub fn finalizer<K: Attached>(&self, resource: &K) -> Option<bool> {
+        match self {
+            Course::Converge => Some(resource.needs_clean_up()),
+            Course::CleanUp | Course::Wait if resource.needs_clean_up() => None,
+            _ => Some(false),
+        }
+    }
+}
+
+impl Scene {
+    pub fn unreachable(&self, cause: Option<&str>) -> Phase {
+        let cause = cause.unwrap_or("no active controller answers");
+        Phase::Reconciling(Finding::new(
+            UNREACHABLE,
+            format!("waiting for KafkaCluster {}: {cause}", self.key),
+        ))
+    }
+}
+
+pub fn course<K: Attached>(resource: &K, scene: &Scene) -> Course {
+    let (namespace, key) = (resource.namespace().unwrap_or_default(), &scene.key);
+    let cluster = match &scene.host {
+        Host::Unwatched => {
+            let message = format!("the operator does not watch namespace {}", key.namespace);
+            Err(Phase::Stalled(Finding::new(NOT_WATCHED, message)))
+        }
+        Host::Missing => {
+            Err(Phase::Reconciling(Finding::new(NOT_FOUND, format!("there is no KafkaCluster {key}"))))
+        }
+        Host::Silent(cluster) | Host::Answers(cluster) => {
+            admit(cluster, &namespace, resource.kafka_name()).map(|()| cluster).map_err(Phase::Stalled)
+        }
+    };
+    let answers = matches!(scene.host, Host::Answers(_));
+    let Some(deleted) = &resource.meta().deletion_timestamp else {
+        return cluster
+            .map_or_else(Course::Outside, |_| if answers { Course::Converge } else { Course::Wait });
+    };
+    let is_overdue = scene.leaving_namespaces.contains(&namespace)
+        && scene.now.duration_since(deleted.0) >= NAMESPACE_PATIENCE;
+    match cluster {
+        _ if !resource.has_finalizer() || !resource.needs_clean_up() => Course::Leave(None),
+        _ if scene.kind_is_leaving => Course::Leave(Some(format!("{} is being deleted", K::crd_name()))),
+        Err(phase) => Course::Leave(Some(phase.finding().message.clone())),
+        Ok(cluster) if is_overdue && (cluster.spec.paused || !answers) => Course::Leave(Some(format!(
+            "namespace {namespace} is being deleted, and KafkaCluster {key} is down or paused"
+        ))),
+        Ok(_) if answers => Course::CleanUp,
+        Ok(_) => Course::Wait,
+    }
+}
+
+/// Whether a resource in `namespace` may take `name` in Kafka.
+pub fn admit(cluster: &KafkaCluster, namespace: &str, name: &str) -> Result<(), Finding> {
+    let entries = cluster.spec.tenants.iter().filter(|tenant| tenant.namespace == namespace);
+    let prefixes: Vec<_> = entries.map(|tenant| tenant.prefix.as_str()).collect();
+    let message = match &prefixes[..] {
+        [] if cluster.metadata.namespace.as_deref() == Some(namespace) => return Ok(()),
+        [] => {
+            format!("KafkaCluster {} does not list namespace {namespace} under tenants", cluster.name_any())
+        }
+        _ if prefixes.iter().any(|prefix| name.starts_with(prefix)) => return Ok(()),
+        _ => format!(
+            "{name:?} must start with {}, as every name from namespace {namespace}",
+            prefixes.join(" or ")
+        ),
+    };
+    Err(Finding::new(NOT_ALLOWED, message))
+}
+
+/// An election says nothing about a resource, so what the cluster last said of this spec stands.
+pub fn keeps_status(conditions: &[Condition], generation: Option<i64>) -> bool {
+    conditions.iter().any(|it| {
+        it.type_ == READY
+            && it.observed_generation == generation
+            && ![NOT_FOUND, NOT_WATCHED, NOT_ALLOWED, UNREACHABLE].contains(&it.reason.as_str())
+    })
+}

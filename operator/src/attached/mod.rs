@@ -1,0 +1,113 @@
+//! Resources that name a `KafkaCluster`. All of one kind that name one cluster share a pass.
+
+mod course;
+mod scene;
+pub mod write;
+
+use std::fmt::{self, Debug};
+use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::NamespaceResourceScope;
+use kube::{Api, Client, CustomResourceExt, Resource, ResourceExt};
+use serde::de::DeserializeOwned;
+
+pub use course::{Course, course, keeps_status};
+#[cfg(test)]
+pub use scene::Host;
+pub use scene::{Scene, observe};
+
+use crate::context::Context;
+use crate::error::Error;
+use crate::events::Note;
+use crate::resource::ClusterRef;
+
+/// Nothing in Kubernetes tells of a change made with Kafka's tools, or of a move that ends.
+pub const POLL_WHILE_UNSETTLED: Duration = Duration::from_secs(2);
+pub const POLL_AT_REST: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ClusterKey {
+    pub namespace: String,
+    pub name: String,
+}
+
+impl fmt::Display for ClusterKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
+}
+
+pub trait Attached:
+    Resource<DynamicType = (), Scope = NamespaceResourceScope>
+    + CustomResourceExt
+    + Clone
+    + Debug
+    + DeserializeOwned
+    + Send
+    + Sync
+    + 'static
+{
+    const FINALIZER: &'static str;
+
+    fn cluster_ref(&self) -> &ClusterRef;
+
+    /// The name that it takes in Kafka, which a tenant's prefix bounds.
+    fn kafka_name(&self) -> &str;
+
+    /// Whether deleting the resource removes something from the cluster.
+    fn needs_clean_up(&self) -> bool;
+
+    fn cluster(&self) -> ClusterKey {
+        let ClusterRef { name, namespace } = self.cluster_ref().clone();
+        ClusterKey { namespace: namespace.or_else(|| self.namespace()).unwrap_or_default(), name }
+    }
+
+    /// How the cluster's metadata knows this resource.
+    fn owner_name(&self) -> String {
+        format!("{}/{}", self.namespace().unwrap_or_default(), self.name_any())
+    }
+
+    fn has_finalizer(&self) -> bool {
+        self.finalizers().iter().any(|finalizer| finalizer == Self::FINALIZER)
+    }
+
+    fn is_terminating(&self) -> bool {
+        self.meta().deletion_timestamp.is_some()
+    }
+
+    fn api(&self, client: &Client) -> Api<Self> {
+        Api::namespaced(client.clone(), &self.namespace().unwrap_or_default())
+    }
+}
+
+pub struct Entry<K> {
+    pub resource: Arc<K>,
+    pub course: Course,
+    /// False if its finalizer could not be written. Nothing is then made for it, and no status written.
+    pub is_current: bool,
+}
+
+/// Finds each resource's course, and adds or removes the finalizers that need no answer from the cluster.
+pub async fn prepare<K: Attached>(
+    context: &Context,
+    scene: &Scene,
+    resources: Vec<Arc<K>>,
+) -> (Vec<Entry<K>>, Vec<Error>) {
+    let prepare_one = async |resource: Arc<K>| {
+        let course = course(&*resource, scene);
+        let wanted = course.finalizer(&*resource).unwrap_or(resource.has_finalizer());
+        let (written, failure) = match write::finalizer(&context.client, &resource, wanted).await {
+            Ok(written) => (written, None),
+            Err(failure) => (None, Some(failure)),
+        };
+        if let (Course::Leave(Some(cause)), Some(_)) = (&course, &written) {
+            let message = format!("nothing was removed from the cluster: {cause}");
+            context.announce(&*resource, Note::warning("FinalizerReleased", message)).await;
+        }
+        (Entry { is_current: written.is_some(), resource: written.unwrap_or(resource), course }, failure)
+    };
+    let (entries, failures): (_, Vec<_>) =
+        write::each(resources.into_iter().map(prepare_one)).await.into_iter().unzip();
+    (entries, failures.into_iter().flatten().collect())
+}

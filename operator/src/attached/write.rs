@@ -1,0 +1,66 @@
+//! Writes to attached resources. Each names the version that it was planned on, since the cache may be behind.
+
+use std::sync::Arc;
+
+use futures::{StreamExt, stream};
+use kube::api::{Patch, PatchParams};
+use kube::{Client, ResourceExt};
+use serde::Serialize;
+use serde_json::json;
+
+use super::Attached;
+use crate::error::Error;
+
+/// How many requests one pass has under way.
+pub const AT_ONCE: usize = 16;
+const MANAGER: &str = "klamm-operator";
+
+/// Returns the resource as it then is, or `None` if it has changed or gone, which brings another pass.
+pub async fn finalizer<K: Attached>(
+    client: &Client,
+    resource: &Arc<K>,
+    wanted: bool,
+) -> Result<Option<Arc<K>>, Error> {
+    if resource.has_finalizer() == wanted {
+        return Ok(Some(Arc::clone(resource)));
+    }
+    let others = resource.finalizers().iter().map(String::as_str).filter(|it| *it != K::FINALIZER);
+    let finalizers: Vec<_> = others.chain(wanted.then_some(K::FINALIZER)).collect();
+    let patch =
+        json!({"metadata": {"resourceVersion": resource.resource_version(), "finalizers": finalizers}});
+    let parameters = PatchParams { field_manager: Some(MANAGER.into()), ..Default::default() };
+    let written = resource.api(client).patch(&resource.name_any(), &parameters, &Patch::Merge(patch)).await;
+    Ok(unless_stale(written, "finalizers", &**resource)?.map(Arc::new))
+}
+
+/// Returns whether it was written.
+pub async fn status<K: Attached>(
+    client: &Client,
+    resource: &K,
+    status: &impl Serialize,
+) -> Result<bool, Error> {
+    let patch = json!({
+        "apiVersion": K::api_version(&()),
+        "kind": K::kind(&()),
+        "metadata": {"resourceVersion": resource.resource_version()},
+        "status": status,
+    });
+    let (api, parameters) = (resource.api(client), PatchParams::apply(MANAGER).force());
+    let written = api.patch_status(&resource.name_any(), &parameters, &Patch::Apply(patch)).await;
+    Ok(unless_stale(written, "status", resource)?.is_some())
+}
+
+/// Runs a few at a time, and gives the results in order.
+pub async fn each<T>(writes: impl IntoIterator<Item = impl Future<Output = T>>) -> Vec<T> {
+    stream::iter(writes).buffered(AT_ONCE).collect().await
+}
+
+fn unless_stale<K: Attached>(written: kube::Result<K>, part: &str, resource: &K) -> Result<Option<K>, Error> {
+    match written {
+        Err(kube::Error::Api(status)) if matches!(status.code, 404 | 409) => Ok(None),
+        written => {
+            let action = format!("write the {part} of {} {}", K::kind(&()), resource.owner_name());
+            written.map(Some).map_err(Error::during(action))
+        }
+    }
+}

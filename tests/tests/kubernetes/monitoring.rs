@@ -1,0 +1,149 @@
+//! Prometheus finds and scrapes the operator and the brokers as the chart's PodMonitors say, and evaluates
+//! the chart's rules. The Prometheus operator is absent, so this file plays its part.
+
+use anyhow::{Context, Result, ensure};
+use klamm_tests::Prometheus;
+use serde_json::{Value, json};
+
+use crate::load::{Load, TOPIC};
+use crate::scenario::{Scenario, image, scenario};
+use crate::shell::{eventually, pipe, run, variable};
+
+const WITH_DEFINITIONS: &str = "--api-versions monitoring.coreos.com/v1/PodMonitor";
+
+/// The monitoring objects that the chart would install.
+fn rendered(s: &Scenario, flags: &str) -> Result<Vec<Value>> {
+    let (release, namespace) = (&s.name, &s.operator.name);
+    let manifests = run(&format!(
+        "helm template {release} charts/klamm-operator --namespace {namespace} --kube-version 1.34.0 \
+         --set crds.install=false --set watchNamespaces={{{release}}} {flags}"
+    ))?;
+    let objects =
+        pipe(&manifests, "kubectl patch --local --filename - --type merge --patch {} --output json")?;
+    let objects: Vec<Value> =
+        serde_json::Deserializer::from_str(&objects).into_iter().collect::<Result<_, _>>()?;
+    let kinds = ["PodMonitor", "PrometheusRule", "ConfigMap"];
+    Ok(objects.into_iter().filter(|object| kinds.iter().any(|kind| object["kind"] == *kind)).collect())
+}
+
+fn scrape_config(monitor: &Value) -> Result<Value> {
+    let (spec, endpoint) = (&monitor["spec"], &monitor["spec"]["podMetricsEndpoints"][0]);
+    let keep = |label: &str, value: &Value| {
+        let label = format!("__meta_kubernetes_pod_{}", label.replace(['.', '/'], "_"));
+        json!({"action": "keep", "source_labels": [label], "regex": value})
+    };
+    let selector = spec["selector"]["matchLabels"].as_object().context("no selector")?;
+    let mut steps: Vec<_> =
+        selector.iter().map(|(key, value)| keep(&format!("label_{key}"), value)).collect();
+    steps.push(keep("container_port_name", &endpoint["port"]));
+    steps.push(json!({"source_labels": ["__meta_kubernetes_namespace"], "target_label": "namespace"}));
+    let own = endpoint["relabelings"].to_string().replace("targetLabel", "target_label");
+    steps.extend(serde_json::from_str::<Vec<Value>>(&own.replace("sourceLabels", "source_labels"))?);
+    let namespaces = spec["namespaceSelector"].get("matchNames").cloned();
+    let namespaces = json!({"names": namespaces.unwrap_or(json!([monitor["metadata"]["namespace"]]))});
+    Ok(json!({
+        "job_name": monitor["metadata"]["name"],
+        "honor_labels": endpoint["honorLabels"] == true,
+        "kubernetes_sd_configs": [{"role": "pod", "kubeconfig_file": variable("KUBECONFIG")?, "namespaces": namespaces}],
+        "relabel_configs": steps,
+    }))
+}
+
+fn await_series(prometheus: &Prometheus, query: &str, count: usize) -> Result<()> {
+    eventually(&format!("{count} series of {query}"), || {
+        let found = prometheus.query(query)?;
+        ensure!(found.len() == count, "there are {found:?}");
+        Ok(())
+    })
+}
+
+fn the_chart_ships_what_is_asked_for(s: &Scenario) -> Result<()> {
+    ensure!(rendered(s, "")?.is_empty(), "it needs the Prometheus operator by default");
+    let dashboards = rendered(s, "--set monitoring.dashboards=true")?;
+    s.operator.apply(&dashboards[0])?;
+    for name in ["cluster", "topics", "groups", "operator"].map(|name| format!("klamm-{name}.json")) {
+        let shipped = Prometheus::shipped(&format!("dashboards/{name}"));
+        ensure!(
+            dashboards[0]["data"][&name].as_str().map(str::trim) == Some(shipped.trim()),
+            "{name} differs"
+        );
+    }
+    let flags = "--set monitoring.alerts=true,monitoring.disabledAlerts={KlammDiskLow},monitoring.runbookUrl=https://wiki.example/k";
+    let rules = rendered(s, flags)?[0].to_string();
+    ensure!(
+        rules.contains("https://wiki.example/k#klammdisknearlyfull") && rules.contains("KlammRollBlocked")
+    );
+    ensure!(!rules.contains("KlammDiskLow") && !rules.contains("KlammConsumerGroup"), "{rules}");
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs Kubernetes; run tests/kubernetes"]
+fn prometheus_sees_the_operator_and_its_brokers_through_the_charts_monitors() -> Result<()> {
+    scenario("monitoring", |s| {
+        the_chart_ships_what_is_asked_for(s)?;
+        s.helm(&image()?, "--set replicas=2")?;
+        s.start(json!({"rollout": {"unavoidableOutage": "Block"}}))?;
+        let load = Load::start(&s.bootstrap(), TOPIC)?;
+        let spec = json!({"clusterRef": {"name": "main"}, "partitions": 3, "replicationFactor": 1});
+        s.apply(&json!({"apiVersion": "klamm.io/v1alpha1", "kind": "KafkaTopic", "metadata": {"name": "thin"}, "spec": spec}))?;
+
+        let objects = rendered(
+            s,
+            &format!("{WITH_DEFINITIONS} --set monitoring.strimziLabels=true,monitoring.consumerAlerts=true"),
+        )?;
+        let of_kind = |kind: &'static str| objects.iter().filter(move |object| object["kind"] == kind);
+        let rules: Vec<_> = of_kind("PrometheusRule").map(|object| object["spec"].to_string()).collect();
+        let prometheus =
+            Prometheus::start(of_kind("PodMonitor").map(scrape_config).collect::<Result<_>>()?, &rules);
+        let here = format!("namespace=\"{}\"", s.name);
+        let strimzi =
+            r#"strimzi_io_cluster="main", strimzi_io_name="main-kafka", kubernetes_pod_name=~"main-kafka-.""#;
+        await_series(
+            &prometheus,
+            &format!("kafka_server_replicamanager_leadercount{{{here}, {strimzi}}}"),
+            3,
+        )?;
+        await_series(&prometheus, "klamm_operator_leader", 2)?;
+        let ready = format!(r#"klamm_operator_resource_condition{{{here}, condition="Ready"}} == 1"#);
+        await_series(&prometheus, &ready, 2)?;
+        prometheus.assert_fills("klamm-operator");
+        prometheus.assert_fills("klamm-groups");
+        await_series(&prometheus, r#"klamm_consumergroup_lag_gaps > 0"#, 0)?;
+
+        let leader =
+            prometheus.values("klamm_operator_leader == 1", "instance")?.pop_first().context("none leads")?;
+        for (pods, pod) in [(&s.operator, leader.as_str()), (s, "main-kafka-0")] {
+            let address = pods.get(&format!("pod/{pod}"))?["status"]["podIP"].take();
+            let address = format!("{}:9404", address.as_str().context("the pod has no address")?);
+            Prometheus::lint(&klamm_tests::Page::get(address.parse()?, "/metrics")?.body);
+            let log = pods.kubectl(&format!("logs {pod}"))?;
+            let is_json =
+                |line| serde_json::from_str::<Value>(line).is_ok_and(|line| line["message"].is_string());
+            ensure!(!log.is_empty() && log.lines().all(is_json), "{pod} logs {log}");
+        }
+
+        s.kubectl("annotate kafkacluster/main klamm.io/restart=once")?;
+        let blocked = format!(
+            r#"klamm_operator_roll_blocked_seconds{{{here}, name="main", reason="UnavoidableOutage"}}"#
+        );
+        await_series(&prometheus, &format!("{blocked} > 2"), 1)?;
+        await_series(
+            &prometheus,
+            &format!(r#"ALERTS{{alertname="KlammResourceStalled", {here}, name="main"}}"#),
+            1,
+        )?;
+
+        // The wait is in the resource's status, so the next leader goes on counting.
+        s.operator.kubectl(&format!("delete pod {leader}"))?;
+        await_series(
+            &prometheus,
+            &format!(r#"{blocked} > 2 unless on (instance) up{{instance="{leader}"}}"#),
+            1,
+        )?;
+        await_series(&prometheus, &blocked, 1)?;
+        s.kubectl("delete kafkatopic thin")?;
+        await_series(&prometheus, r#"{name="thin"}"#, 0)?;
+        load.finish().map(drop)
+    })
+}
