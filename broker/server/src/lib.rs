@@ -1,5 +1,6 @@
 //! A running node: listeners, request handlers and partitions.
 
+mod access;
 mod api;
 mod auto_create;
 mod broker;
@@ -16,6 +17,7 @@ mod partition;
 mod rebuild;
 mod replicas;
 mod shards;
+mod transactions;
 
 pub use data_folder::FolderFault;
 pub use error::NodeError;

@@ -6,10 +6,14 @@ use bytes::Bytes;
 use klamm_metadata::Command;
 use klamm_metadata::decide::{CreateTopics, Observer};
 use klamm_metadata::requests::{MayStopRequest, PlanRequest, RaiseVersionRequest};
+use klamm_protocol::messages::alter_client_quotas::AlterClientQuotasRequest;
 use klamm_protocol::messages::alter_configs::AlterConfigsRequest;
 use klamm_protocol::messages::alter_partition_reassignments::AlterPartitionReassignmentsRequest;
+use klamm_protocol::messages::alter_user_scram_credentials::AlterUserScramCredentialsRequest;
+use klamm_protocol::messages::create_acls::CreateAclsRequest;
 use klamm_protocol::messages::create_partitions::CreatePartitionsRequest;
 use klamm_protocol::messages::create_topics::CreateTopicsRequest;
+use klamm_protocol::messages::delete_acls::DeleteAclsRequest;
 use klamm_protocol::messages::delete_topics::DeleteTopicsRequest;
 use klamm_protocol::messages::describe_quorum::{
     self, DescribeQuorumRequest, DescribeQuorumResponse, PartitionResponse, ReplicaState, TopicResponse,
@@ -60,6 +64,12 @@ pub(super) async fn answer(node: &Node, forwarded: ForwardRequest) -> Result<Byt
         }
         Ok(ApiKey::LIST_PARTITION_REASSIGNMENTS) => {
             decide::<ListPartitionReassignmentsRequest>(&active, forwarded).await
+        }
+        Ok(ApiKey::CREATE_ACLS) => decide::<CreateAclsRequest>(&active, forwarded).await,
+        Ok(ApiKey::DELETE_ACLS) => decide::<DeleteAclsRequest>(&active, forwarded).await,
+        Ok(ApiKey::ALTER_CLIENT_QUOTAS) => decide::<AlterClientQuotasRequest>(&active, forwarded).await,
+        Ok(ApiKey::ALTER_USER_SCRAM_CREDENTIALS) => {
+            decide::<AlterUserScramCredentialsRequest>(&active, forwarded).await
         }
         Ok(PlanRequest::KEY) => {
             let (request, version) = decode(&forwarded)?;

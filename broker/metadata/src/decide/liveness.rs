@@ -67,6 +67,7 @@ impl Command for TakeOver {
             let metadata_version = *METADATA_VERSIONS.start();
             decider.emit(Record::Cluster(ClusterRecord { id: self.cluster_id, metadata_version }));
         }
+        decider.add_first_users();
         let timeout = decider.policy.session_timeout;
         for broker in decider.image.brokers() {
             // If the last controller was lost, its node has already been silent for an election's length.

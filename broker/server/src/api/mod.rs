@@ -1,22 +1,36 @@
 //! The Kafka APIs, one file each, and the table that advertises and dispatches them.
 
+mod add_offsets_to_txn;
+pub mod add_partitions_to_txn;
 mod add_raft_voter;
+mod alter_client_quotas;
 mod alter_configs;
 mod alter_partition_reassignments;
+mod alter_user_scram_credentials;
 mod api_versions;
 mod cluster_view;
+mod consumer_group_describe;
+mod consumer_group_heartbeat;
+mod create_acls;
 mod create_partitions;
 mod create_topics;
+mod delete_acls;
 mod delete_groups;
 mod delete_records;
 mod delete_topics;
+mod describe_acls;
+mod describe_client_quotas;
 mod describe_cluster;
 mod describe_configs;
 mod describe_groups;
 mod describe_log_dirs;
+mod describe_producers;
 mod describe_quorum;
 mod describe_topic_partitions;
+mod describe_transactions;
+mod describe_user_scram_credentials;
 mod elect_leaders;
+mod end_txn;
 pub mod fetch;
 mod find_coordinator;
 #[cfg(test)]
@@ -33,15 +47,21 @@ mod list_config_resources;
 mod list_groups;
 mod list_offsets;
 mod list_partition_reassignments;
+mod list_transactions;
 mod metadata;
 mod offset_commit;
 mod offset_delete;
 mod offset_fetch;
 mod offset_for_leader_epoch;
+mod permits;
 pub mod produce;
 mod remove_raft_voter;
+mod sasl_authenticate;
+mod sasl_handshake;
 mod sync_group;
+mod txn_offset_commit;
 mod unregister_broker;
+pub mod write_txn_markers;
 
 use std::io;
 use std::net::SocketAddr;
@@ -52,15 +72,21 @@ use bytes::BytesMut;
 use klamm_protocol::messages::fetch::FetchRequest;
 use klamm_protocol::messages::produce::ProduceRequest;
 use klamm_protocol::{
-    ApiKey, DecodeError, EncodeError, ErrorCode, Request, RequestFrame, RequestHeader, encode_response,
+    ApiKey, DecodeError, EncodeError, ErrorCode, Request, RequestFrame, RequestHeader,
 };
 
+use crate::access::{self, LoggedIn, LoginFault};
 use crate::broker::Broker;
 
 /// Who is at the other end of a connection.
 pub struct Client {
     pub listener: Arc<str>,
     pub address: SocketAddr,
+    pub principal: klamm_security::Principal,
+    /// Whether it has shown the pass of another broker of this cluster.
+    pub is_broker: bool,
+    /// Present after a SASL login.
+    pub login: Option<LoggedIn>,
 }
 
 /// All that a handler knows of a request besides its body.
@@ -85,6 +111,16 @@ pub enum Hangup {
     Idle,
     #[error("a request stopped arriving halfway")]
     Stalled,
+    #[error("the TLS handshake failed: {0}")]
+    Tls(io::Error),
+    #[error("the client speaks TLS, and this listener does not")]
+    UnexpectedTls,
+    #[error(transparent)]
+    Dismissed(#[from] klamm_tls::Dismissal),
+    #[error("it showed a broker's pass that is not for this run of this broker")]
+    WrongPass,
+    #[error(transparent)]
+    Login(#[from] LoginFault),
     #[error("malformed request: {0}")]
     Malformed(#[from] DecodeError),
     #[error("API key {} is not served here", .0.0)]
@@ -110,7 +146,8 @@ const fn served<R: Request>() -> Served {
     Served { key: R::KEY, name: R::NAME, versions: R::VERSIONS }
 }
 
-/// Each line names a module here with `async fn handle(&Context, Request) -> Response`.
+/// Each line names a module here with `async fn handle(&Context, Request) -> Response`. The request needs a
+/// rule in `access::rules` too.
 macro_rules! apis {
     ($($module:ident::$request:ident,)*) => {
         /// Produce and Fetch come first. The connection runs those itself, in stages.
@@ -124,8 +161,8 @@ macro_rules! apis {
         async fn dispatch(cx: &Context<'_>, frame: &RequestFrame, output: &mut BytesMut) -> Result<(), Hangup> {
             match cx.header.api_key {
                 $(klamm_protocol::messages::$module::$request::KEY => {
-                    let response = Box::pin($module::handle(cx, frame.body()?)).await;
-                    encode_response(output, cx.header.correlation_id, cx.version(), &response)?;
+                    let response = Box::pin(access::guarded(cx, frame.body()?, |request| $module::handle(cx, request))).await;
+                    cx.broker.counters.encode_reply(output, cx.header.correlation_id, cx.version(), &response)?;
                 })*
                 _ => Box::pin(klamm_admin::dispatch(cx, frame, output)).await?,
             }
@@ -157,6 +194,8 @@ apis! {
     delete_records::DeleteRecordsRequest,
     describe_log_dirs::DescribeLogDirsRequest,
     init_producer_id::InitProducerIdRequest,
+    describe_producers::DescribeProducersRequest,
+    write_txn_markers::WriteTxnMarkersRequest,
     offset_for_leader_epoch::OffsetForLeaderEpochRequest,
     find_coordinator::FindCoordinatorRequest,
     join_group::JoinGroupRequest,
@@ -164,11 +203,28 @@ apis! {
     heartbeat::HeartbeatRequest,
     leave_group::LeaveGroupRequest,
     offset_commit::OffsetCommitRequest,
+    txn_offset_commit::TxnOffsetCommitRequest,
     offset_fetch::OffsetFetchRequest,
     offset_delete::OffsetDeleteRequest,
     describe_groups::DescribeGroupsRequest,
     list_groups::ListGroupsRequest,
     delete_groups::DeleteGroupsRequest,
+    consumer_group_heartbeat::ConsumerGroupHeartbeatRequest,
+    consumer_group_describe::ConsumerGroupDescribeRequest,
+    add_partitions_to_txn::AddPartitionsToTxnRequest,
+    add_offsets_to_txn::AddOffsetsToTxnRequest,
+    end_txn::EndTxnRequest,
+    describe_transactions::DescribeTransactionsRequest,
+    list_transactions::ListTransactionsRequest,
+    sasl_handshake::SaslHandshakeRequest,
+    sasl_authenticate::SaslAuthenticateRequest,
+    describe_user_scram_credentials::DescribeUserScramCredentialsRequest,
+    alter_user_scram_credentials::AlterUserScramCredentialsRequest,
+    describe_acls::DescribeAclsRequest,
+    create_acls::CreateAclsRequest,
+    delete_acls::DeleteAclsRequest,
+    describe_client_quotas::DescribeClientQuotasRequest,
+    alter_client_quotas::AlterClientQuotasRequest,
 }
 
 /// Runs a request to completion and appends its reply to `output`.
@@ -178,7 +234,7 @@ pub async fn answer(cx: &Context<'_>, frame: &RequestFrame, output: &mut BytesMu
         Err(Hangup::Malformed(DecodeError::UnsupportedVersion { .. }))
             if cx.header.api_key == ApiKey::API_VERSIONS =>
         {
-            encode_response(output, cx.header.correlation_id, 0, &api_versions::unsupported())?;
+            cx.broker.counters.encode_reply(output, cx.header.correlation_id, 0, &api_versions::unsupported())?;
             Ok(())
         }
         outcome => outcome,

@@ -262,6 +262,10 @@ fn refused(index: PartitionIndex, error_code: ErrorCode) -> PartitionResponse {
 }
 
 impl PendingReply {
+    pub fn response(&mut self) -> &mut ProduceResponse {
+        &mut self.response
+    }
+
     pub fn deadline(&self) -> Instant {
         self.deadline
     }

@@ -24,8 +24,9 @@ use super::entrance::{self, Entered};
 use super::frames::{Frame, FrameReader};
 use super::output::Output;
 use super::{Door, brokers};
+use crate::access::Standing;
 use crate::api::fetch::{self, FetchReply, OpenSession};
-use crate::api::produce::{self, PendingReply};
+use crate::api::produce::PendingReply;
 use crate::api::{self, Client, Context, Hangup};
 use crate::broker::Broker;
 
@@ -44,6 +45,7 @@ struct Connection {
     output: Output,
     pending: VecDeque<PendingReply>,
     session: Option<OpenSession>,
+    standing: Standing,
 }
 
 pub async fn serve(
@@ -74,6 +76,7 @@ pub async fn serve(
         output: Output::default(),
         pending: VecDeque::new(),
         session: None,
+        standing: Standing::default(),
     };
     let Err(cause) = connection.run().await;
     report(&connection.broker, door, address, &cause);
@@ -114,6 +117,10 @@ impl Connection {
                 && let Some(frame) = self.frames.take()?
             {
                 self.handle(frame).await?;
+                if let Some(until) = self.standing.take_pause() {
+                    self.answer_pending().await?;
+                    Box::pin(sleep_until(until.into())).await;
+                }
                 active_at = self.broker.host.clock.now();
             }
             let now = self.broker.host.clock.now();
@@ -149,9 +156,14 @@ impl Connection {
 
     async fn handle(&mut self, frame: Frame) -> Result<(), Hangup> {
         let Frame { bytes, reservation } = frame;
-        let request = RequestFrame::parse(bytes)?;
+        let (size, request) = (bytes.len(), RequestFrame::parse(bytes)?);
         let key = request.header.api_key;
         self.broker.counters.count_request(key, &self.client);
+        if self.standing.review(&self.broker, &self.client, &request)? {
+            self.answer_pending().await?;
+            let (client, output) = (&mut self.client, self.output.buffer());
+            return Box::pin(self.standing.log_in_again(&self.broker, client, &request, output)).await;
+        }
         if key != ApiKey::PRODUCE {
             self.answer_pending().await?;
             self.client.is_broker |= brokers::shows_pass(&self.broker, &request)?;
@@ -160,19 +172,23 @@ impl Connection {
         let began = (key != ApiKey::PRODUCE).then(|| self.broker.host.clock.now());
         let cx = Context { broker: &self.broker, client: &self.client, header: &request.header };
         match key {
-            ApiKey::PRODUCE => self.pending.extend(produce::handle(&cx, request.body()?).await?),
+            ApiKey::PRODUCE => self.pending.extend(self.standing.produce(&cx, request.body()?, size).await?),
             ApiKey::FETCH => {
-                let body: FetchRequest = request.body()?;
+                let mut body: FetchRequest = request.body()?;
                 drop(reservation);
                 // A follower sends its next request early to say that it wants other partitions now.
                 let by_follower = fetch::follower_of(&body).is_some();
                 let interruption = self.frames.interruption(&mut self.stream, by_follower);
-                let reply = if by_follower && !brokers::may_act_as_broker(&cx) {
+                let mut reply = if by_follower && !brokers::may_act_as_broker(&cx) {
                     drop(interruption);
                     FetchReply::refusal(brokers::REFUSAL)
-                } else {
+                } else if self.standing.admits_fetch(&cx, &mut body) {
                     fetch::handle(&cx, body, &mut self.session, interruption).await
+                } else {
+                    drop(interruption);
+                    FetchReply::default()
                 };
+                self.standing.charge_fetch(&cx, &mut reply);
                 let sending = self.output.send_fetched(&cx, &mut self.stream, reply);
                 timeout(self.broker.settings.network.max_idle, sending).await.map_err(io::Error::from)??;
             }

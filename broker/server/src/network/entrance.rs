@@ -11,6 +11,7 @@ use klamm_security::Principal;
 
 use super::frames::FrameReader;
 use super::{Door, brokers, send};
+use crate::access::Login;
 use crate::api::{self, Client, Context, Hangup};
 use crate::broker::Broker;
 
@@ -39,7 +40,7 @@ pub async fn enter(
         None => (stream, None),
     };
     let principal = identity.map_or_else(Principal::anonymous, |identity| Principal::user(&identity.user));
-    let client = Client { listener: Arc::clone(&door.name), address, principal, is_broker: false };
+    let client = Client { listener: Arc::clone(&door.name), address, principal, is_broker: false, login: None };
     let mut entered = Entered { client, stream, frames: FrameReader::new(MAX_FRAME_BEFORE_LOGIN) };
     if door.protocol.uses_sasl() {
         entered.log_in(broker).await?;
@@ -50,7 +51,7 @@ pub async fn enter(
 
 impl Entered {
     async fn log_in(&mut self, broker: &Arc<Broker>) -> Result<(), Hangup> {
-        let mut output = BytesMut::new();
+        let (mut login, mut output) = (Login::default(), BytesMut::new());
         loop {
             let Some(frame) = self.frames.take()? else {
                 if !self.frames.fill(&mut self.stream, &broker.request_budget).await? {
@@ -65,7 +66,7 @@ impl Entered {
                     let cx = Context { broker, client: &self.client, header: &request.header };
                     api::answer(&cx, &request, &mut output).await.map(|()| true)
                 }
-                _ => Err(Hangup::Closed),
+                _ => login.on_frame(broker, &mut self.client, frame.bytes, &mut output).await,
             };
             send(&mut self.stream, &output.split()).await?;
             if done? {

@@ -1,7 +1,10 @@
 //! Every setting, defined once: a node's, a topic's, and Kafka's that do nothing here.
 
+pub(crate) mod access;
+pub(crate) mod group;
 mod idle;
 pub(crate) mod node;
+pub(crate) mod tls;
 pub(crate) mod topic;
 
 use crate::setting::{Effect, Kind, Setting};
@@ -19,7 +22,7 @@ const ANY_INT: Kind = int(i32::MIN);
 const ANY_LONG: Kind = long(i64::MIN);
 
 const fn setting(name: &'static str, kind: Kind, about: &'static str) -> Setting {
-    Setting { name, kind, default: None, effect: Effect::Acts, live: false, about }
+    Setting { name, kind, default: None, effect: Effect::Acts, live: false, per_listener: false, about }
 }
 
 impl Setting {
@@ -33,6 +36,10 @@ impl Setting {
 
     const fn idle(self) -> Setting {
         Setting { effect: Effect::None, ..self }
+    }
+
+    const fn per_listener(self) -> Setting {
+        Setting { per_listener: true, ..self }
     }
 
     const fn live(self) -> Setting {
@@ -52,11 +59,19 @@ use entries;
 /// Everything that a settings file may hold.
 pub(crate) fn broker_settings() -> impl Iterator<Item = Setting> {
     let topic_defaults = topic::ALL.iter().flat_map(TopicSetting::broker_settings);
-    node::ALL.iter().copied().chain(topic_defaults).chain(idle::ALL.iter().copied())
+    node::ALL.iter().copied().chain(tls::ALL.iter().copied()).chain(access::ALL.iter().copied()).chain(group::ALL.iter().copied()).chain(topic_defaults).chain(idle::ALL.iter().copied())
 }
 
 pub(crate) fn broker_setting(name: &str) -> Option<Setting> {
     broker_settings().find(|setting| setting.name == name)
+}
+
+/// What `listener.name.SCOPE.SETTING` names. The scope is in upper case, and may hold dots.
+pub(crate) fn listener_setting(key: &str) -> Option<(String, Setting)> {
+    let rest = key.strip_prefix("listener.name.")?;
+    broker_settings().filter(|setting| setting.per_listener).find_map(|setting| {
+        Some((rest.strip_suffix(setting.name)?.strip_suffix('.')?.to_ascii_uppercase(), setting))
+    })
 }
 
 pub(crate) fn topic_setting(name: &str) -> Option<&'static TopicSetting> {
@@ -76,7 +91,7 @@ pub(crate) fn suggest_topic_setting(name: &str) -> Option<&'static str> {
     for_one_topic.map(|topic| topic.own.name).or_else(|| closest(name, names))
 }
 
-fn closest(name: &str, known: impl Iterator<Item = &'static str>) -> Option<&'static str> {
+pub(crate) fn closest(name: &str, known: impl Iterator<Item = &'static str>) -> Option<&'static str> {
     let slips = (name.len() / 5).min(3);
     // The length check also keeps a client's huge name from costing time.
     let distances = known.filter(|known| known.len().abs_diff(name.len()) <= slips).map(|known| {

@@ -1,7 +1,7 @@
 //! A node's own settings.
 
 use super::{ANY_INT, ANY_LONG, entries, int, long, setting};
-use crate::setting::Kind::{Boolean, Int, List, ListOf, OneOf, Short, Text};
+use crate::setting::Kind::{AddressLimits, Boolean, Int, List, ListOf, OneOf, Short, Text};
 use crate::setting::Setting;
 
 entries! { Setting:
@@ -19,17 +19,19 @@ entries! { Setting:
     ADVERTISED_LISTENERS = setting("advertised.listeners", List,
         "Where clients and other nodes reach each listener, if not where it listens. An empty host means this machine's name.");
     PROTOCOL_MAP = setting("listener.security.protocol.map", Text,
-        "Each listener's protocol, as `NAME:PROTOCOL`. Every listener in use must be `PLAINTEXT`.")
+        "Each listener's protocol, as `NAME:PROTOCOL`. The controller listener is `PLAINTEXT` or `SSL`.")
         .or("SASL_SSL:SASL_SSL,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT");
     CONTROLLER_LISTENER_NAMES = setting("controller.listener.names", List,
         "Required. The name of the controllers' listener, which speaks gRPC. Only the first is opened.");
     INTER_BROKER_LISTENER_NAME = setting("inter.broker.listener.name", Text,
-        "The listener that followers fetch from. Unset, it is the one named `PLAINTEXT`.");
+        "The listener that followers fetch from. Unset, it is the one that `security.inter.broker.protocol` names.");
     INTER_BROKER_PROTOCOL = setting("security.inter.broker.protocol",
         OneOf(&["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"]),
-        "The protocol between brokers. Only `PLAINTEXT` is supported.").or("PLAINTEXT");
+        "Another way to name the listener that followers fetch from.").or("PLAINTEXT");
     HTTP_LISTENER = setting("http.listener", Text,
         "Klamm's own. `HOST:PORT` for `/metrics`, `/readyz` and `/livez`. Unset, there is no HTTP listener.");
+    METRICS_PER_PARTITION = setting("metrics.per.partition.enable", Boolean,
+        "Klamm's own. Whether `/metrics` has series for each partition. Those for each topic and group stay.").or("true");
     VOTERS = setting("controller.quorum.voters", List,
         "The controllers that form the cluster, each as `ID@HOST:PORT`. A controller that is not listed does not vote.").or("");
     BOOTSTRAP_SERVERS = setting("controller.quorum.bootstrap.servers", List,
@@ -42,14 +44,20 @@ entries! { Setting:
         .or("67108864");
     MAX_IDLE = setting("connections.max.idle.ms", ANY_LONG,
         "A connection that is silent for this long is closed. A negative value means never.").or("600000");
-    MAX_CONNECTIONS = setting("max.connections", int(0), "The most client connections at one time.").or("2147483647");
+    MAX_CONNECTIONS = setting("max.connections", int(0), "The most client connections at one time.").or("2147483647").per_listener();
+    MAX_CONNECTIONS_PER_IP = setting("max.connections.per.ip", int(0), "The most client connections from one address.")
+        .or("2147483647").live();
+    MAX_CONNECTIONS_PER_IP_OVERRIDES = setting("max.connections.per.ip.overrides", AddressLimits,
+        "Addresses with a limit of their own. Unlike Kafka, Klamm takes no host names here.").or("").live();
+    MAX_LOGIN = setting("connections.max.login.ms", int(1),
+        "Klamm's own. How long a new connection has for its TLS handshake and its SASL login together.").or("10000");
 
     AUTO_CREATE_TOPICS = setting("auto.create.topics.enable", Boolean,
         "Whether a client may create a topic by asking for its metadata.").or("true");
     DELETE_TOPICS = setting("delete.topic.enable", Boolean, "Whether topics may be deleted.").or("true");
     NUM_PARTITIONS = setting("num.partitions", int(1), "The partitions of a topic whose creator names no count.").or("1");
     DEFAULT_REPLICATION_FACTOR = setting("default.replication.factor", Int(1, i16::MAX as i32),
-        "The replicas of a topic whose creator names no factor.").or("1");
+        "The replicas of a topic whose creator names no factor.").or("1").live();
     DESCRIBED_PARTITIONS = setting("max.request.partition.size.limit", int(1),
         "The most partitions in one page of DescribeTopicPartitions.").or("2000");
 
@@ -103,7 +111,7 @@ entries! { Setting:
     OFFSETS_PARTITIONS = setting("offsets.topic.num.partitions", int(1),
         "The partitions that `__consumer_offsets` is created with.").or("50");
     OFFSETS_REPLICATION_FACTOR = setting("offsets.topic.replication.factor", Short(1, i16::MAX),
-        "The replicas that `__consumer_offsets` is created with. Groups wait until that many brokers exist.").or("3");
+        "The replicas that `__consumer_offsets` is created with. Groups wait until that many brokers exist.").or("3").live();
     OFFSETS_SEGMENT_BYTES = setting("offsets.topic.segment.bytes", int(1_048_576),
         "The segment size that `__consumer_offsets` is created with.").or("104857600");
     OFFSETS_COMMIT_TIMEOUT = setting("offsets.commit.timeout.ms", int(1),
@@ -116,6 +124,21 @@ entries! { Setting:
         "How many bytes of `__consumer_offsets` a new coordinator reads at a time.").or("5242880");
     OFFSET_METADATA_MAX_BYTES = setting("offset.metadata.max.bytes", int(0),
         "The longest note that may be committed with an offset.").or("4096");
+
+    TRANSACTION_MAX_TIMEOUT = setting("transaction.max.timeout.ms", int(1),
+        "The longest `transaction.timeout.ms` that a producer may ask for.").or("900000");
+    TRANSACTIONAL_ID_EXPIRATION = setting("transactional.id.expiration.ms", int(1),
+        "How long a transactional id is remembered after its last transaction.").or("604800000");
+    TRANSACTIONS_PARTITIONS = setting("transaction.state.log.num.partitions", int(1),
+        "The partitions that `__transaction_state` is created with.").or("50");
+    TRANSACTIONS_REPLICATION_FACTOR = setting("transaction.state.log.replication.factor", Short(1, i16::MAX),
+        "The replicas that `__transaction_state` is created with. Transactions wait until that many brokers exist.").or("3").live();
+    TRANSACTIONS_MIN_ISR = setting("transaction.state.log.min.isr", int(1),
+        "The `min.insync.replicas` that `__transaction_state` is created with.").or("2").live();
+    TRANSACTIONS_SEGMENT_BYTES = setting("transaction.state.log.segment.bytes", int(1_048_576),
+        "The segment size that `__transaction_state` is created with.").or("104857600");
+    TRANSACTIONS_LOAD_BUFFER = setting("transaction.state.log.load.buffer.size", int(1),
+        "How many bytes of `__transaction_state` a new coordinator reads at a time.").or("5242880");
 
     RETENTION_CHECK_INTERVAL = setting("log.retention.check.interval.ms", long(1),
         "How often segments past their retention are looked for.").or("300000");

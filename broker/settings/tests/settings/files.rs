@@ -132,8 +132,8 @@ fn variables_are_held_to_the_same_rules_as_the_file() {
     assert!(outcome("KAFKA_NUM_PARTITION", "1").ends_with("did you mean num.partitions?"));
     assert!(outcome("KAFKA_CFG_NUM_PARTITIONS", "1").ends_with("did you mean num.partitions?"));
     assert!(outcome("CLUSTER_ID", "prod").contains("CLUSTER_ID"));
-    let key = outcome("KAFKA_LISTENER_NAME_MY__NET_SCRAM___SHA___256_SASL_JAAS_CONFIG", "x");
-    assert!(key.starts_with("\"listener.name.my_net.scram-sha-256.sasl.jaas.config\" is set"), "{key}");
+    let key = outcome("KAFKA_LISTENER_NAME_MY__NET_SCRAM___SHA___256_SASL_LOGIN_CLASS", "x");
+    assert!(key.starts_with("\"listener.name.my_net.scram-sha-256.sasl.login.class\" is set"), "{key}");
 }
 
 #[test]
@@ -172,10 +172,10 @@ fn a_zookeeper_era_file_is_told_what_to_change() {
 fn a_protection_that_is_missing_stops_the_start_without_showing_its_value() {
     for key in [
         "authorizer.class.name",
-        "sasl.enabled.mechanisms",
-        "ssl.keystore.password",
-        "listener.name.internal.ssl.key.password",
-        "listener.name.internal.plain.sasl.jaas.config",
+        "sasl.kerberos.service.name",
+        "ssl.engine.factory.class",
+        "listener.name.internal.ssl.engine.factory.class",
+        "listener.name.internal.plain.sasl.server.callback.handler.class",
         "delegation.token.secret.key",
         "principal.builder.class",
         "create.topic.policy.class.name",

@@ -1,8 +1,10 @@
 #![cfg(test)]
 
+mod access;
 mod files;
 mod kafka;
 mod node;
+mod tls;
 mod topics;
 
 use klamm_settings::{Loaded, NodeSettings, SettingsError, Sources};

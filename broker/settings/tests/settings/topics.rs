@@ -148,7 +148,7 @@ fn only_live_settings_change_while_a_broker_runs() {
         Err(InvalidSetting::ReadOnly { key: "log.retention.hours" })
     );
     assert!(matches!(check("message.max.bytes", "-1"), Err(InvalidSetting::Value { .. })));
-    assert!(matches!(check("ssl.key.password", "x"), Err(InvalidSetting::Unknown { .. })));
+    assert!(matches!(check("ssl.key.password", "x"), Err(InvalidSetting::ReadOnly { .. })));
     assert!(matches!(check("principal.builder.class", "x"), Err(InvalidSetting::ReadOnly { .. })));
 }
 

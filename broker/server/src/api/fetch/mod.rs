@@ -16,6 +16,7 @@ pub use reply::FetchReply;
 use slot::{Slot, TopicKey};
 
 use super::Context;
+use crate::access::Permissions;
 use crate::counters::Presence;
 use crate::partition::{Content, Inbox, Isolation, Reader};
 
@@ -163,8 +164,14 @@ impl OpenSession {
         let mut harvest = Harvest::default();
         let passes_watermark_on =
             cx.broker.settings.fetch.rack_aware && matches!(self.reader, Reader::Follower(..));
+        let permissions = Permissions::of(cx);
         for _ in 0..self.slots.queued() {
             let Some((id, slot)) = self.slots.visit_next() else { continue };
+            if permissions.as_ref().is_some_and(|may| slot.is_denied(may, self.reader)) {
+                harvest.pressing = true;
+                self.slots.wake(id);
+                continue;
+            }
             let room = max_bytes.saturating_sub(harvest.bytes);
             match slot
                 .visit(cx.broker, (&self.inbox, id), (self.reader, rack), room, harvest.bytes == 0)

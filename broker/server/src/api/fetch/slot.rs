@@ -6,6 +6,7 @@ use klamm_protocol::messages::fetch::FetchPartition;
 use klamm_protocol::{ErrorCode, Offset, PartitionIndex, TopicId};
 use klamm_replication::{FetchPosition, SlotId};
 
+use crate::access::Permissions;
 use crate::broker::Broker;
 use crate::partition::{Advice, Content, FetchAsk, Fetched, Holdings, Inbox, Partition, Reader, Watch};
 
@@ -61,6 +62,17 @@ impl Slot {
         }
         self.position = position_of(wanted);
         self.max_bytes = usize::try_from(wanted.partition_max_bytes).unwrap_or(0);
+    }
+
+    /// If so, that is the outcome of this visit.
+    pub fn is_denied(&mut self, may: &Permissions<'_>, reader: Reader) -> bool {
+        let (name, id) = match &self.topic {
+            TopicKey::Name(name) => (&**name, None),
+            TopicKey::Id(id) => ("", Some(*id)),
+        };
+        let Err(denial) = may.check_fetch(matches!(reader, Reader::Follower(..)), name, id) else { return false };
+        (self.bound, self.outcome) = (None, Some(Err(denial)));
+        true
     }
 
     /// Plans a read of at most `room` bytes. `None` stands for an error.
