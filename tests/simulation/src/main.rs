@@ -131,7 +131,7 @@ impl fmt::Display for Tally {
         write!(
             f,
             "{} seeds clean, {} failed {:?}; {} simulated seconds, {} faults, {} leaderships, {} records, \
-             {} of {} topics within the promise",
+             {} transactions, {} of {} topics within the promise",
             self.clean.len(),
             self.failed.len(),
             self.failed,
@@ -139,6 +139,7 @@ impl fmt::Display for Tally {
             sum(|run| run.faults),
             sum(|run| run.leaderships),
             sum(|run| run.records),
+            sum(|run| run.transactions),
             sum(|run| run.covered_topics),
             sum(|run| run.topics),
         )

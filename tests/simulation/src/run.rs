@@ -18,6 +18,8 @@ pub struct Summary {
     pub simulated: Millis,
     pub faults: u64,
     pub records: u64,
+    /// Those whose outcome has been checked.
+    pub transactions: u64,
     pub leaderships: u64,
     /// Topics that the promise has covered to the end.
     pub covered_topics: u64,
@@ -41,12 +43,14 @@ pub fn run(seed: u64) -> Result<Summary, Failure> {
         let story = format!("{:?}\n{}\n{:>6} ms: failed", world.shape, world.history.join("\n"), world.now);
         return Err(Failure { seed, violation, story });
     }
-    let (accounts, image) = (&world.ledger.lock().accounts, world.chronicle.latest());
+    let (ledger, image) = (world.ledger.lock(), world.chronicle.latest());
+    let accounts = &ledger.accounts;
     Ok(Summary {
         trace: world.wires.lock().trace(),
         simulated: world.now,
         faults: nemesis.faults,
         records: accounts.iter().map(|account| account.committed.len() as u64).sum(),
+        transactions: ledger.transactions.iter().filter(|fate| fate.outcome.is_some()).count() as u64,
         leaderships: image.partitions().map(|(_, it)| u64::from(it.leader_epoch.0.unsigned_abs()) + 1).sum(),
         covered_topics: accounts.iter().filter(|account| !account.is_beyond_promise).count() as u64,
         topics: accounts.len() as u64,
@@ -59,7 +63,7 @@ fn form(world: &mut World) -> Result<(), Violation> {
     if !world.run_until(FORMING_LIMIT, all_active)? {
         return Err(Violation("the cluster did not form".to_owned()));
     }
-    (0..world.shape.topics.len()).for_each(|topic| world.clients.start(topic));
+    world.clients.start();
     let all_written = |world: &World| world.ledger.lock().accounts.iter().all(|it| it.acknowledged > 0);
     let written = world.run_until(FORMING_LIMIT, all_written)?;
     written.then_some(()).ok_or_else(|| Violation("the new cluster takes no writes".to_owned()))

@@ -1,5 +1,6 @@
 //! The cluster and the topics that a seed stands for.
 
+use klamm_protocol::TRANSACTIONS_TOPIC;
 use klamm_settings::NodeSettings;
 use rand::RngExt;
 use rand::rngs::StdRng;
@@ -10,6 +11,8 @@ use crate::network::{Place, host_name};
 pub const CONTROLLER_PORT: u16 = 9090;
 pub const REPLICATION_PORT: u16 = 9091;
 pub const CLIENT_PORT: u16 = 9092;
+/// The place of `__transaction_state` among the topics. Those before it hold the clients' records.
+pub const STATE: usize = 2;
 
 #[derive(Clone, Debug)]
 pub struct Shape {
@@ -57,10 +60,18 @@ impl Shape {
                 segment_bytes: pick(random, &[1000, 3000, 1 << 20]),
             }
         };
+        let mut topics: Vec<_> = (0..STATE).map(topic).collect();
+        topics.push(TopicShape {
+            name: TRANSACTIONS_TOPIC.to_owned(),
+            replicas: 3,
+            min_in_sync: 2,
+            flushes: topics.iter().all(|topic| topic.flushes),
+            segment_bytes: pick(random, &[3000, 1 << 20]),
+        });
         Shape {
             nodes,
             voters,
-            topics: (0..2).map(topic).collect(),
+            topics,
             beyond_promise: random.random_ratio(1, 4),
             disks_lag: random.random_ratio(2, 3),
             max_lag_ms: pick(random, &[500, 500, 1000, 4000]),

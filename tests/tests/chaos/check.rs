@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::check_transactions;
 use crate::history::{History, Place, Step, Write};
 
 #[derive(Debug, PartialEq, Eq)]
@@ -23,6 +24,28 @@ pub enum Violation {
         read: i64,
     },
     Complaint(String),
+    /// A `read_committed` consumer was given a record that no marker has committed.
+    AbortedRead(Write, Place),
+    /// The transaction is committed in some of its partitions only.
+    Torn {
+        producer: u8,
+        number: u32,
+    },
+    CommitLost {
+        producer: u8,
+        number: u32,
+    },
+    CommittedUnasked {
+        producer: u8,
+        number: u32,
+    },
+    /// No marker follows it, so the stable offset cannot pass it.
+    Hanging(Write, Place),
+    /// The group's offset is not the one that the last committed transaction carried.
+    OffsetApart {
+        last_transaction: u32,
+        offset: i64,
+    },
 }
 
 pub fn violations(history: &History) -> Vec<Violation> {
@@ -34,6 +57,7 @@ pub fn violations(history: &History) -> Vec<Violation> {
     }
     history.tails.iter().for_each(|reads| check_turns(reads, &mut found));
     history.bookmarks.iter().for_each(|steps| check_bookmark(steps, &mut found));
+    check_transactions::check(&history.transactions, &mut found);
     found
 }
 

@@ -1,9 +1,13 @@
 //! The checker must find each kind of harm in a history made by hand.
 
+use std::collections::BTreeMap;
+
+use klamm_protocol::record::Outcome;
+
 use crate::check::Violation::*;
 use crate::check::violations;
 use crate::history::Step::*;
-use crate::history::{History, Place, Write};
+use crate::history::{History, Place, Told, Transactions, Write};
 
 fn write(number: u32) -> Write {
     Write { producer: 0, partition: 0, number }
@@ -93,4 +97,53 @@ fn only_a_doubtful_commit_may_take_an_offset_back() {
 fn a_clients_complaint_is_never_excused() {
     let history = History { complaints: vec!["fatal".to_owned()], ..sound() };
     assert_eq!(violations(&history), [Complaint("fatal".to_owned())]);
+}
+
+/// Transaction 0 of librdkafka, with these markers in its partitions, as one consumer has rightly read it.
+fn marked(told: Told, markers: [Option<Outcome>; 4]) -> History {
+    let record =
+        |(partition, marker)| (Place { partition, offset: 0 }, (Write { partition, ..write(0) }, marker));
+    let logs: BTreeMap<_, _> = (0..).zip(markers).map(record).collect();
+    let committed = logs.iter().filter(|(_, (_, marker))| *marker == COMMIT);
+    let reads = vec![committed.map(|(place, (write, _))| (*place, *write)).collect()];
+    History { transactions: Transactions { told: [vec![told], vec![]], reads, logs, offset: 0 }, ..sound() }
+}
+
+const COMMIT: Option<Outcome> = Some(Outcome::Commit);
+const ABORT: Option<Outcome> = Some(Outcome::Abort);
+
+#[test]
+fn a_transaction_must_end_everywhere_as_its_producer_was_told() {
+    let (producer, number) = (0, 0);
+    for (told, markers, want) in [
+        (Told::Committed, [COMMIT; 4], None),
+        (Told::InDoubt, [COMMIT; 4], None),
+        (Told::InDoubt, [ABORT; 4], None),
+        (Told::NeverCommitted, [ABORT; 4], None),
+        (Told::Committed, [ABORT; 4], Some(CommitLost { producer, number })),
+        (Told::NeverCommitted, [COMMIT; 4], Some(CommittedUnasked { producer, number })),
+        (Told::InDoubt, [COMMIT, COMMIT, COMMIT, ABORT], Some(Torn { producer, number })),
+        (Told::NeverCommitted, [None, ABORT, ABORT, ABORT], Some(Hanging(write(0), at(0)))),
+    ] {
+        assert_eq!(violations(&marked(told, markers)), Vec::from_iter(want));
+    }
+}
+
+#[test]
+fn a_read_committed_consumer_must_get_what_is_committed_and_no_more() {
+    let mut history = marked(Told::NeverCommitted, [ABORT; 4]);
+    history.transactions.reads[0].push((at(0), write(0)));
+    assert_eq!(violations(&history), [AbortedRead(write(0), at(0))]);
+    let mut history = marked(Told::Committed, [COMMIT; 4]);
+    history.transactions.reads[0].push((at(0), write(0)));
+    assert_eq!(violations(&history), [Jumped(at(0))]);
+    history.transactions.reads[0].clear();
+    assert_eq!(violations(&history), [Skipped(at(0))]);
+}
+
+#[test]
+fn an_offset_must_go_with_its_transaction() {
+    let mut history = marked(Told::Committed, [COMMIT; 4]);
+    history.transactions.offset = 1;
+    assert_eq!(violations(&history), [OffsetApart { last_transaction: 0, offset: 1 }]);
 }

@@ -1,4 +1,4 @@
-//! The load: librdkafka's idempotent producers, a consumer group and lone consumers.
+//! The load: librdkafka's idempotent producers, a consumer group, lone consumers, and transactions.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
@@ -10,6 +10,7 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use anyhow::ensure;
+use klamm_protocol::record::Outcome;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
@@ -17,9 +18,9 @@ use rdkafka::message::DeliveryResult;
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer, ProducerContext};
 use rdkafka::{ClientConfig, ClientContext, Message, TopicPartitionList};
 
-use crate::history::{History, Place, Step, Write};
+use crate::history::{History, Place, Step, Transactions, Write};
 use crate::nodes::{ALL, Nodes, client_address};
-use crate::{PARTITIONS, TOPIC, bookmark};
+use crate::{LEDGER, PARTITIONS, TOPIC, bookmark, transactors};
 
 const PRODUCERS: u8 = 2;
 const MEMBERS: usize = 2;
@@ -49,7 +50,16 @@ impl Shared {
         self.reading.load(Ordering::Relaxed)
     }
 
-    fn complain(&self, complaint: String) {
+    pub fn is_writing(&self) -> bool {
+        self.writing.load(Ordering::Relaxed)
+    }
+
+    pub fn log(&self, facility: &str, message: &str) {
+        let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs_f64();
+        (&self.log).write_all(format!("{now:.3} {facility} {message}\n").as_bytes()).unwrap();
+    }
+
+    pub fn complain(&self, complaint: String) {
         self.history().complaints.push(complaint);
     }
 }
@@ -63,9 +73,10 @@ pub struct Clients {
 impl Clients {
     pub fn start(folder: &Path) -> Clients {
         let (tails, bookmarks) = (vec![vec![]; TAIL_RACKS.len()], vec![vec![]; BOOKMARKS]);
+        let transactions = Transactions { reads: tails.clone(), ..Transactions::default() };
         let streams = (0..PRODUCERS).flat_map(|producer| (0..PARTITIONS).map(move |index| (producer, index)));
         let shared = Arc::new(Shared {
-            history: Mutex::new(History { tails, bookmarks, ..History::default() }),
+            history: Mutex::new(History { tails, bookmarks, transactions, ..History::default() }),
             sent: Mutex::new(streams.map(|stream| (stream, 0)).collect()),
             writing: true.into(),
             reading: true.into(),
@@ -78,18 +89,27 @@ impl Clients {
             };
             (0..count).map(start).collect()
         };
-        let producers = spawn(PRODUCERS.into(), produce);
-        let mut readers = spawn(TAIL_RACKS.len(), tail);
+        let mut producers = spawn(PRODUCERS.into(), produce);
+        producers.extend(spawn(1, |_, shared| transactors::run_librdkafka(shared)));
+        producers.extend(spawn(1, |_, shared| transactors::run_raw(shared)));
+        let mut readers = spawn(TAIL_RACKS.len(), |index, shared| {
+            read(&tail(TOPIC, index, shared), shared, |history| &mut history.tails[index]);
+        });
+        readers.extend(spawn(TAIL_RACKS.len(), |index, shared| {
+            read(&tail(LEDGER, index, shared), shared, |history| &mut history.transactions.reads[index]);
+        }));
         readers.extend(spawn(MEMBERS, take_part_in_group));
         readers.extend(spawn(BOOKMARKS, |index, shared| bookmark::keep(index, shared)));
         Clients { shared, producers, readers }
     }
 
-    /// Waits until records and offsets that are sent from now on have been acknowledged.
+    /// Waits until records and offsets that are sent from now on have been acknowledged, and
+    /// transactions that begin from now on have been read.
     pub fn wait_for_progress(&self, nodes: &Nodes) {
         let mut awaited = self.shared.sent.lock().unwrap().clone();
         let mut checked = self.shared.history().acknowledged.len();
         let steps: Vec<_> = self.shared.history().bookmarks.iter().map(Vec::len).collect();
+        let begun = self.shared.history().transactions.told.each_ref().map(Vec::len);
         nodes.eventually("writes and commits are acknowledged again", || {
             let history = self.shared.history();
             assert_eq!(history.complaints.first(), None, "a client has failed");
@@ -104,6 +124,17 @@ impl Clients {
             for (index, (all, old)) in history.bookmarks.iter().zip(&steps).enumerate() {
                 let committed = all[*old..].iter().any(|step| matches!(step, Step::Committed(_)));
                 ensure!(committed, "bookmark {index} is stuck");
+            }
+            for (index, reads) in history.transactions.reads.iter().enumerate() {
+                let fresh =
+                    reads.iter().filter(|(_, it)| it.number as usize >= begun[usize::from(it.producer)]);
+                let streams: BTreeSet<_> =
+                    fresh.map(|(_, write)| (write.producer, write.partition)).collect();
+                let is_whole = streams.len() == begun.len() * PARTITIONS as usize;
+                ensure!(
+                    is_whole,
+                    "reader {index} sees new transactions only of (producer, partition) {streams:?}"
+                );
             }
             Ok(())
         });
@@ -120,11 +151,20 @@ impl Clients {
     }
 
     /// Lets the consumers reach the ends of the logs.
-    pub fn finish(self, nodes: &Nodes, logs: BTreeMap<Place, Write>) -> History {
+    pub fn finish(
+        self,
+        nodes: &Nodes,
+        logs: BTreeMap<Place, Write>,
+        ledger: BTreeMap<Place, (Write, Option<Outcome>)>,
+    ) -> History {
         let ends: BTreeMap<_, _> = logs.keys().map(|place| (place.partition, place.offset)).collect();
+        let committed = ledger.iter().filter(|(_, (_, marker))| *marker == Some(Outcome::Commit));
+        let ledger_ends = committed.map(|(place, _)| (place.partition, place.offset)).collect();
         nodes.eventually("the consumers reach the end", || {
             let history = self.shared.history();
-            for (index, reads) in history.tails.iter().chain([&history.group]).enumerate() {
+            let plain = history.tails.iter().chain([&history.group]).map(|reads| (reads, &ends));
+            let isolated = history.transactions.reads.iter().map(|reads| (reads, &ledger_ends));
+            for (index, (reads, ends)) in plain.chain(isolated).enumerate() {
                 let last =
                     reads.iter().filter(|(place, _)| ends.get(&place.partition) == Some(&place.offset));
                 let done: BTreeSet<_> = last.map(|(place, _)| place.partition).collect();
@@ -134,7 +174,10 @@ impl Clients {
         });
         self.shared.reading.store(false, Ordering::Relaxed);
         self.readers.into_iter().for_each(|reader| reader.join().unwrap());
-        History { logs, ..std::mem::take(&mut self.shared.history()) }
+        let mut history = History { logs, ..std::mem::take(&mut self.shared.history()) };
+        history.transactions.logs = ledger;
+        history.transactions.offset = nodes.eventually("the offset is stable", transactors::committed_offset);
+        history
     }
 }
 
@@ -143,8 +186,7 @@ struct Witness(Arc<Shared>);
 
 impl ClientContext for Witness {
     fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
-        let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs_f64();
-        (&self.0.log).write_all(format!("{now:.3} {facility} {message}\n").as_bytes()).unwrap();
+        self.0.log(facility, message);
     }
 
     fn error(&self, error: KafkaError, reason: &str) {
@@ -174,7 +216,7 @@ fn write_in(record: &impl Message) -> Write {
 }
 
 /// Clients give up on a silent broker soon, so that they meet its successor while the fault lasts.
-fn config(name: String) -> ClientConfig {
+pub fn config(name: String) -> ClientConfig {
     let mut config = ClientConfig::new();
     config
         .set("bootstrap.servers", ALL.map(|id| client_address(id).to_string()).join(","))
@@ -197,7 +239,7 @@ fn produce(index: usize, shared: &Arc<Shared>) {
         .set("message.timeout.ms", "0")
         .create_with_context(Witness(Arc::clone(shared)))
         .unwrap();
-    while shared.writing.load(Ordering::Relaxed) {
+    while shared.is_writing() {
         for partition in 0..PARTITIONS {
             let mut sent = shared.sent.lock().unwrap();
             let number = sent.get_mut(&(index as u8, partition)).unwrap();
@@ -225,17 +267,18 @@ fn consumer(config: &mut ClientConfig, shared: &Arc<Shared>) -> BaseConsumer<Wit
         .unwrap()
 }
 
-fn tail(index: usize, shared: &Arc<Shared>) {
-    let mut config = config(format!("tail-{index}"));
+fn tail(topic: &str, index: usize, shared: &Arc<Shared>) -> BaseConsumer<Witness> {
+    let mut config = config(format!("{topic}-tail-{index}"));
+    config.set("isolation.level", "read_committed");
     config.set("group.id", "unused").set("enable.auto.commit", "false");
     config.set("auto.offset.reset", "error").set("client.rack", TAIL_RACKS[index]);
     let consumer = consumer(&mut config, shared);
     let mut assignment = TopicPartitionList::new();
     for partition in 0..PARTITIONS {
-        assignment.add_partition_offset(TOPIC, partition, rdkafka::Offset::Offset(0)).unwrap();
+        assignment.add_partition_offset(topic, partition, rdkafka::Offset::Offset(0)).unwrap();
     }
     consumer.assign(&assignment).unwrap();
-    read(&consumer, shared, |history| &mut history.tails[index]);
+    consumer
 }
 
 fn take_part_in_group(index: usize, shared: &Arc<Shared>) {

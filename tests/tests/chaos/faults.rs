@@ -10,14 +10,14 @@ use klamm_protocol::messages::alter_partition_reassignments::{
     AlterPartitionReassignmentsRequest, PartitionRequest, TopicRequest,
 };
 use klamm_protocol::{NodeId, PartitionIndex};
-use klamm_tests::raw::{Connection, only, succeeded};
+use klamm_tests::raw::{Connection, succeeded};
 use rand::RngExt;
 use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
 
 use crate::network::{CLIENTS, address_of};
 use crate::nodes::{ALL, CONTROLLER_PORT, Nodes, REPLICATION_PORT, client_address};
-use crate::{PARTITIONS, TOPIC};
+use crate::{LEDGER, PARTITIONS, TOPIC};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
@@ -120,14 +120,20 @@ impl Faults {
             replicas.shuffle(&mut self.random);
             PartitionRequest { partition_index: PartitionIndex(index), replicas: Some(replicas[..3].into()) }
         };
-        let partitions = (0..PARTITIONS).map(new_home).collect();
-        let topics = vec![TopicRequest { name: TOPIC.to_owned(), partitions }];
+        let partitions: Vec<_> = (0..PARTITIONS).map(new_home).collect();
+        let topics = [TOPIC, LEDGER]
+            .map(|name| TopicRequest { name: name.into(), partitions: partitions.clone() })
+            .into();
         let request = AlterPartitionReassignmentsRequest { topics, ..Default::default() };
         self.note("move replicas".to_owned());
         nodes.eventually("the moves are accepted", || {
             let response = Connection::open(client_address(ALL[0]))?.call(0, &request)?;
             succeeded(response.error_code)?;
-            only(response.responses)?.partitions.iter().try_for_each(|answer| succeeded(answer.error_code))
+            response
+                .responses
+                .iter()
+                .flat_map(|topic| &topic.partitions)
+                .try_for_each(|answer| succeeded(answer.error_code))
         });
     }
 

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use klamm_protocol::record::Outcome;
+
 /// A record's value. Each producer numbers its records for each partition from 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Write {
@@ -44,6 +46,28 @@ pub enum Step {
     Read(i64),
 }
 
+/// What a producer knows of its transaction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Told {
+    NeverCommitted,
+    /// It has asked for a commit, and heard no yes.
+    InDoubt,
+    Committed,
+}
+
+/// Here a record's number is its transaction's.
+#[derive(Default)]
+pub struct Transactions {
+    /// By producer and number.
+    pub told: [Vec<Told>; 2],
+    /// What each `read_committed` consumer was given, in order.
+    pub reads: Vec<Vec<(Place, Write)>>,
+    /// Each record with the marker that has ended its transaction.
+    pub logs: BTreeMap<Place, (Write, Option<Outcome>)>,
+    /// Each of librdkafka's transactions commits its number as a group's offset. This is the final one.
+    pub offset: i64,
+}
+
 #[derive(Default)]
 pub struct History {
     /// librdkafka has no offset for a batch that only a later one's success confirmed.
@@ -56,4 +80,5 @@ pub struct History {
     pub group: Vec<(Place, Write)>,
     pub bookmarks: Vec<Vec<Step>>,
     pub logs: BTreeMap<Place, Write>,
+    pub transactions: Transactions,
 }

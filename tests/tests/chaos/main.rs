@@ -4,11 +4,13 @@
 mod bookmark;
 mod check;
 mod check_tests;
+mod check_transactions;
 mod clients;
 mod faults;
 mod history;
 mod network;
 mod nodes;
+mod transactors;
 
 use std::time::{Duration, Instant};
 use std::{env, fs};
@@ -22,6 +24,8 @@ use faults::Faults;
 use nodes::Nodes;
 
 const TOPIC: &str = "chaos";
+/// For transactions.
+const LEDGER: &str = "ledger";
 const PARTITIONS: i32 = 4;
 
 #[test]
@@ -34,7 +38,10 @@ fn no_fault_loses_doubles_reorders_or_moves_a_record() {
     eprintln!("seed {seed}; a failure leaves the nodes' data and all logs in {}", folder.display());
 
     let mut nodes = Nodes::start(&folder);
-    nodes.create(topic(TOPIC, PARTITIONS, 3).with("min.insync.replicas", 2).with("segment.bytes", 1 << 20));
+    for name in [TOPIC, LEDGER] {
+        nodes
+            .create(topic(name, PARTITIONS, 3).with("min.insync.replicas", 2).with("segment.bytes", 1 << 20));
+    }
     let mut clients = Clients::start(&folder);
     clients.wait_for_progress(&nodes);
 
@@ -46,13 +53,18 @@ fn no_fault_loses_doubles_reorders_or_moves_a_record() {
     }
 
     clients.stop_writing(&nodes);
-    let logs = nodes.wait_for_equal_logs();
-    let history = clients.finish(&nodes, logs);
+    nodes.wait_until_stable();
+    let history = clients.finish(&nodes, nodes.records(), nodes.transactional_records());
     let violations = check::violations(&history);
     violations.iter().take(50).for_each(|violation| eprintln!("{violation:?}"));
     assert!(violations.is_empty(), "seed {seed}: {} violations", violations.len());
     nodes.stop();
-    eprintln!("clean: {} acknowledged records; faults: {:?}", history.acknowledged.len(), faults.tally);
+    let (records, transactions) =
+        (history.acknowledged.len(), history.transactions.told.map(|told| told.len()));
+    eprintln!(
+        "clean: {records} acknowledged records, {transactions:?} transactions; faults: {:?}",
+        faults.tally
+    );
     fs::remove_dir_all(folder).unwrap();
 }
 

@@ -34,6 +34,9 @@ pub fn enter_own_namespace(test: &str) {
     ip(Command::new("ip"), "link set dev lo up");
     ip(Command::new("ip"), "link add name bridge0 up type bridge");
     ip(Command::new("ip"), &format!("address add {CLIENTS}/24 dev bridge0"));
+    // No broker can tell a request of librdkafka's from an earlier transaction, if the kernel goes on
+    // sending it long after its connection was closed. This setting is the namespace's own.
+    fs::write("/proc/sys/net/ipv4/tcp_orphan_retries", "1").unwrap();
 }
 
 /// One node's network. It outlasts the node's restarts.

@@ -6,13 +6,15 @@ use std::fmt::Debug;
 pub type Fields = BTreeMap<String, String>;
 
 /// The first of these that an item of a list has is its name. Kafka lists most things in hash order.
-const NAMES: [&str; 12] = [
+const NAMES: [&str; 14] = [
+    "member_id",
     "api_key",
     "resource_name",
     "name",
     "topic",
     "topic_name",
     "group_id",
+    "transactional_id",
     "key",
     "index",
     "partition",
@@ -22,11 +24,13 @@ const NAMES: [&str; 12] = [
 ];
 
 /// Clocks, disks and each cluster's own Raft log: only whether a value is positive is compared.
-const OWN: [&str; 10] = [
+const OWN: [&str; 12] = [
     "port",
     "producer_id",
     "session_id",
     "log_append_time_ms",
+    "transaction_start_time_ms",
+    "last_timestamp",
     "last_fetch_timestamp",
     "last_caught_up_timestamp",
     "total_bytes",

@@ -22,6 +22,14 @@ pub struct Record {
     pub(super) value: Option<Transaction>,
 }
 
+impl Record {
+    /// Deletes an id that nobody can have. A deposed coordinator cannot commit it, so a reply that waits
+    /// for it never tells a producer of a state that has since moved on.
+    pub(super) fn proof_of_office() -> Record {
+        Record { id: "".into(), value: None }
+    }
+}
+
 #[derive(Wire)]
 struct Key {
     kind: i16,

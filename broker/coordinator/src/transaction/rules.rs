@@ -9,7 +9,10 @@ use super::state::{Status, Transaction};
 use super::{Partitions, Producer, Reply, Step, TransactionVersion};
 
 pub(super) enum Ruling {
+    /// It does no harm even from a coordinator that has been deposed, and has yet to hear so.
     Answer(Reply),
+    /// From such a coordinator it would be wrong. So would any error.
+    Verdict(Reply),
     Store(Transaction, Reply),
     /// To be ruled on again once the markers that are under way are written.
     Wait,
@@ -107,7 +110,12 @@ impl Transaction {
         let added = Reply::Missing(Partitions::default());
         let started = match self.status {
             Status::Prepare(_) => return Ok(Ruling::Wait),
-            Status::Ongoing if self.missing(partitions).is_empty() => return Ok(Ruling::Answer(added)),
+            Status::Ongoing if self.missing(partitions).is_empty() => {
+                return Ok(match version {
+                    TransactionVersion::OwnEpoch => Ruling::Answer(added),
+                    TransactionVersion::SharedEpoch => Ruling::Verdict(added),
+                });
+            }
             Status::Ongoing => self.started,
             Status::Empty | Status::Complete(_) => now,
         };
@@ -120,9 +128,12 @@ impl Transaction {
     /// It never waits: a write that comes during a Prepare is a late one of the transaction that is ending.
     fn verify(&self, producer: Producer, partitions: &Partitions) -> Result<Ruling, ErrorCode> {
         self.check(producer)?;
+        let missing = self.missing(partitions);
         match self.status {
             Status::Prepare(_) => Err(ErrorCode::CONCURRENT_TRANSACTIONS),
-            _ => Ok(Ruling::Answer(Reply::Missing(self.missing(partitions)))),
+            // The leader that asks knows of any later coordinator that has ended the transaction.
+            _ if missing.is_empty() => Ok(Ruling::Answer(Reply::Missing(missing))),
+            _ => Ok(Ruling::Verdict(Reply::Missing(missing))),
         }
     }
 
@@ -139,7 +150,7 @@ impl Transaction {
                 Ok(grant(Transaction { status, version, updated: now, ..self.clone() }))
             }
             Status::Prepare(decided) if decided == outcome => Ok(Ruling::Wait),
-            Status::Complete(decided) if decided == outcome => Ok(Ruling::Answer(Reply::Granted(producer))),
+            Status::Complete(decided) if decided == outcome => Ok(Ruling::Verdict(Reply::Granted(producer))),
             _ => Err(ErrorCode::INVALID_TXN_STATE),
         }
     }
@@ -154,7 +165,11 @@ impl Transaction {
         let is_retry = self.previous == Some(producer);
         match self.status {
             Status::Prepare(decided) | Status::Complete(decided) if is_retry && decided != outcome => {
-                return Err(ErrorCode::INVALID_TXN_STATE);
+                // A commit that comes after a timeout is no bug, and Kafka Streams recovers from being fenced.
+                return Err(match outcome {
+                    Outcome::Commit => ErrorCode::PRODUCER_FENCED,
+                    Outcome::Abort => ErrorCode::INVALID_TXN_STATE,
+                });
             }
             Status::Prepare(_) if is_retry => return Ok(Ruling::Wait),
             Status::Complete(_) if is_retry && self.producer.is_usable() => {

@@ -122,8 +122,12 @@ impl TransactionShard {
         effects: &mut Effects<Self>,
     ) -> Result<Option<Reply>, ErrorCode> {
         let id = Arc::clone(&asked.id);
-        match rule(self.get(&id), &asked.step, asked.spare, now.wall)? {
-            Ruling::Answer(reply) => return Ok(Some(reply)),
+        let ruling = rule(self.get(&id), &asked.step, asked.spare, now.wall);
+        if matches!(ruling, Ok(Ruling::Verdict(_)) | Err(_)) {
+            effects.records.push(Record::proof_of_office());
+        }
+        match ruling? {
+            Ruling::Answer(reply) | Ruling::Verdict(reply) => return Ok(Some(reply)),
             Ruling::Store(next, reply) => {
                 self.check_room(&id, &next, now)?;
                 effects.records.push(Record { id, value: Some(next) });

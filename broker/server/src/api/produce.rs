@@ -192,7 +192,10 @@ async fn append_in_transaction(
     for ((place, checked), permit) in batches.into_iter().zip(permits) {
         let (id, records) = (checked.partition.id, checked.records.clone());
         let written = async { append(checked, Some(permit?)).await }.await;
-        *reply.at(place) = with_log_start(reply.record(place, id, written), cx.broker, id, &records);
+        let response = reply.record(place, id, written);
+        // The coordinator's refusal says nothing of the log.
+        *reply.at(place) =
+            if permit.is_ok() { with_log_start(response, cx.broker, id, &records) } else { response };
     }
 }
 
@@ -244,6 +247,7 @@ fn with_log_start(
         response.error_code,
         ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER
             | ErrorCode::INVALID_PRODUCER_EPOCH
+            | ErrorCode::INVALID_TXN_STATE
             | ErrorCode::INVALID_RECORD
             | ErrorCode::INVALID_TIMESTAMP
             | ErrorCode::NOT_ENOUGH_REPLICAS

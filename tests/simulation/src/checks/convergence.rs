@@ -2,9 +2,10 @@
 
 use klamm_server::Readiness;
 
-use super::logs::{records_in, whole_log};
-use super::{Account, Violation, partition_of};
+use super::logs::{Entry, records_in, whole_log};
+use super::{Account, Source, Violation, partition_of};
 use crate::network::Millis;
+use crate::shape::STATE;
 use crate::world::{World, place_of};
 
 const PATIENCE: Millis = 60_000;
@@ -25,13 +26,31 @@ pub fn converge(world: &mut World) -> Result<(), Violation> {
     world.clients.stop_writing();
     await_that(world, &|world| {
         is_whole(world)?;
-        world.shape.topics.iter().try_for_each(|topic| agreed_log(world, &topic.name).map(drop))
+        world.shape.topics.iter().try_for_each(|topic| agreed_log(world, &topic.name).map(drop))?;
+        (0..STATE).try_for_each(|account| is_stable(world, account))
     })?;
-    for account in &mut world.ledger.lock().accounts {
-        let log = agreed_log(world, &account.topic.name).map_err(Violation)?;
-        compare(account, &log);
+    let mut ledger = world.ledger.lock();
+    for account in 0..STATE {
+        let entries = agreed_entries(world, account).map_err(Violation)?;
+        compare(&mut ledger.accounts[account], &entries);
+        ledger.read_markers(account, &entries);
     }
-    world.ledger.lock().verdict()
+    ledger.verdict()
+}
+
+/// With no producer left, every transaction must time out, and let the consumer reach the end.
+fn is_stable(world: &World, account: usize) -> Result<(), String> {
+    let (end, ledger) = (agreed_entries(world, account)?.len() as i64, world.ledger.lock());
+    let Account { topic, stable_end, .. } = &ledger.accounts[account];
+    if stable_end.0 < end && ledger.covers_transactions_of(account) {
+        return Err(format!("the stable offset of {} is stuck at {stable_end} of {end}", topic.name));
+    }
+    Ok(())
+}
+
+fn agreed_entries(world: &World, account: usize) -> Result<Vec<Entry>, String> {
+    let topic = &world.shape.topics[account].name;
+    records_in(&agreed_log(world, topic)?).map_err(|error| format!("the log of {topic} is damaged: {error}"))
 }
 
 fn await_that(world: &mut World, condition: Condition<'_>) -> Result<(), Violation> {
@@ -84,18 +103,16 @@ fn agreed_log(world: &World, topic: &str) -> Result<Vec<u8>, String> {
     Ok(first)
 }
 
-fn compare(account: &mut Account, log: &[u8]) {
-    let records = match records_in(log) {
-        Ok(records) => records,
-        Err(error) => return account.report(format!("the log is damaged: {error}")),
-    };
+fn compare(account: &mut Account, entries: &[Entry]) {
+    let records: Vec<_> = entries.iter().map(|entry| (entry.offset, entry.id)).collect();
     if !records.iter().map(|(offset, _)| offset.0).eq(0..records.len() as i64) {
         account.report("the log's offsets do not count up from zero".to_owned());
     }
     if let Some((offset, id)) = records.iter().find(|(_, id)| account.refused.contains(id)) {
         account.report(format!("{id:?} was refused, yet is at offset {offset}"));
     }
-    let idempotent = records.iter().filter(|(_, id)| id.is_idempotent).map(|(_, id)| id.serial);
+    let idempotent =
+        records.iter().filter(|(_, id)| id.source == Source::Idempotent).map(|(_, id)| id.serial);
     if let Some((expected, found)) = (0..).zip(idempotent).find(|(expected, found)| expected != found) {
         account
             .report_loss(format!("the idempotent producer's record {found} stands where {expected} should"));

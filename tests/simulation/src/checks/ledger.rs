@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use klamm_metadata::Image;
 use klamm_protocol::{NodeId, Offset};
 
+use super::transactions::Fate;
 use super::{Violation, partition_of};
 use crate::machine::Crash;
 use crate::shape::TopicShape;
@@ -12,13 +13,24 @@ use crate::shape::TopicShape;
 /// Every record has its own, as its value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct RecordId {
-    pub is_idempotent: bool,
-    /// Rises in the order of sending.
+    pub source: Source,
+    /// Rises in the order of sending. A marker, which has no value, goes by its offset.
     pub serial: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Source {
+    Plain,
+    Idempotent,
+    Transactional,
+    CommitMarker,
+    AbortMarker,
 }
 
 pub struct Ledger {
     pub accounts: Vec<Account>,
+    /// By their numbers.
+    pub transactions: Vec<Fate>,
 }
 
 /// One topic's part.
@@ -28,8 +40,10 @@ pub struct Account {
     pub committed: BTreeMap<Offset, RecordId>,
     offsets: BTreeMap<RecordId, Offset>,
     pub refused: BTreeSet<RecordId>,
-    /// How many batches of the idempotent producer have been acknowledged.
+    /// How many batches of the idempotent producer have been acknowledged, or for the coordinator, commits.
     pub acknowledged: u64,
+    /// The last stable offset, as the `read_committed` consumer has last heard it.
+    pub stable_end: Offset,
     /// Replicas that have lost data, and have not been in sync since.
     damaged: BTreeMap<NodeId, Crash>,
     /// Too many replicas have been damaged at once, so records may be lost.
@@ -39,12 +53,13 @@ pub struct Account {
 
 impl RecordId {
     pub fn to_bytes(self) -> Vec<u8> {
-        [&[self.is_idempotent.into()][..], &self.serial.to_be_bytes()].concat()
+        [&[self.source as u8][..], &self.serial.to_be_bytes()].concat()
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Option<RecordId> {
         let (kind, serial) = bytes.split_first()?;
-        Some(RecordId { is_idempotent: *kind == 1, serial: u32::from_be_bytes(serial.try_into().ok()?) })
+        let source = *[Source::Plain, Source::Idempotent, Source::Transactional].get(usize::from(*kind))?;
+        Some(RecordId { source, serial: u32::from_be_bytes(serial.try_into().ok()?) })
     }
 }
 
@@ -56,11 +71,12 @@ impl Ledger {
             offsets: BTreeMap::new(),
             refused: BTreeSet::new(),
             acknowledged: 0,
+            stable_end: Offset(0),
             damaged: BTreeMap::new(),
             is_beyond_promise: false,
             violation: None,
         };
-        Ledger { accounts: topics.iter().map(account).collect() }
+        Ledger { accounts: topics.iter().map(account).collect(), transactions: Vec::new() }
     }
 
     pub fn verdict(&self) -> Result<(), Violation> {

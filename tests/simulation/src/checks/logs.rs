@@ -5,12 +5,19 @@ use std::path::{Path, PathBuf};
 
 use klamm_host::disk::Disk;
 use klamm_metadata::Image;
-use klamm_protocol::Offset;
 use klamm_protocol::record::{Batch, Batches, InflateBuffer};
+use klamm_protocol::{Offset, ProducerId};
 
-use super::{Account, Ledger, RecordId, Violation, partition_of};
+use super::{Account, Ledger, RecordId, Source, Violation, partition_of};
 use crate::disk::DATA_FOLDER;
 use crate::machine::Machine;
+
+#[derive(Clone, Copy)]
+pub struct Entry {
+    pub offset: Offset,
+    pub id: RecordId,
+    pub producer: ProducerId,
+}
 
 /// A replica that may be elected must hold the last committed record. Logs that agree there agree before it.
 pub fn audit(machine: &Machine, image: &Image, ledger: &Ledger) -> Result<(), Violation> {
@@ -55,7 +62,7 @@ pub fn whole_log(disk: &dyn Disk, topic: &str) -> io::Result<Option<Vec<u8>>> {
     Ok(Some(contents.collect::<io::Result<Vec<_>>>()?.concat()))
 }
 
-pub fn records_in(batches: &[u8]) -> io::Result<Vec<(Offset, RecordId)>> {
+pub fn records_in(batches: &[u8]) -> io::Result<Vec<Entry>> {
     let mut records = Vec::new();
     for batch in Batches::new(batches) {
         records.extend(records_of(batch.map_err(io::Error::other)?)?);
@@ -63,12 +70,19 @@ pub fn records_in(batches: &[u8]) -> io::Result<Vec<(Offset, RecordId)>> {
     Ok(records)
 }
 
-fn records_of(batch: Batch<'_>) -> io::Result<Vec<(Offset, RecordId)>> {
+fn records_of(batch: Batch<'_>) -> io::Result<Vec<Entry>> {
     batch.verify_crc().map_err(io::Error::other)?;
+    let (is_control, producer) = (batch.header().is_control(), batch.header().producer_id());
     let mut buffer = InflateBuffer::default();
     let records = batch.records(&mut buffer).map_err(io::Error::other)?.map(|record| {
         let record = record.map_err(io::Error::other)?;
-        Ok((record.offset, record.value.and_then(RecordId::from_bytes).ok_or(ErrorKind::InvalidData)?))
+        let marker = |source| Some(RecordId { source, serial: record.offset.0 as u32 });
+        let id = match (is_control, record.key) {
+            (true, Some([0, 0, 0, 0])) => marker(Source::AbortMarker),
+            (true, Some([0, 0, 0, 1])) => marker(Source::CommitMarker),
+            _ => record.value.and_then(RecordId::from_bytes),
+        };
+        Ok(Entry { offset: record.offset, id: id.ok_or(ErrorKind::InvalidData)?, producer })
     });
     records.collect()
 }
@@ -79,7 +93,7 @@ fn record_at(disk: &dyn Disk, topic: &str, offset: Offset) -> io::Result<Option<
     let bytes = read(disk, path)?;
     let mut batches = Batches::new(&bytes).map_while(Result::ok);
     let Some(batch) = batches.find(|batch| batch.header().last_offset() >= offset) else { return Ok(None) };
-    Ok(records_of(batch)?.into_iter().find(|(at, _)| *at == offset).map(|(_, id)| id))
+    Ok(records_of(batch)?.into_iter().find(|entry| entry.offset == offset).map(|entry| entry.id))
 }
 
 fn segments(disk: &dyn Disk, topic: &str) -> io::Result<Vec<(Offset, PathBuf)>> {

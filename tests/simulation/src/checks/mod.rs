@@ -4,14 +4,16 @@ mod chronicle;
 mod convergence;
 mod ledger;
 mod logs;
+mod transactions;
 
 use klamm_metadata::{Image, Partition};
 use klamm_protocol::PartitionIndex;
 
 pub use chronicle::Chronicle;
 pub use convergence::converge;
-pub use ledger::{Account, Ledger, RecordId};
-pub use logs::{audit, audit_after_power_cut, records_in};
+pub use ledger::{Account, Ledger, RecordId, Source};
+pub use logs::{Entry, audit, audit_after_power_cut, records_in};
+pub use transactions::SERIALS_PER_TRANSACTION;
 
 /// How the cluster has broken a promise.
 #[derive(Clone, Debug, PartialEq, Eq)]

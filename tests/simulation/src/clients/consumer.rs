@@ -1,4 +1,5 @@
 //! A consumer that reads from the leader or a follower, reads again, and watches the end offset.
+//! With `read_committed`, that is the last stable offset.
 
 use std::convert::Infallible;
 
@@ -9,13 +10,14 @@ use rand::RngExt;
 
 use super::connection::Connection;
 use super::{Client, PARTITION};
-use crate::checks::records_in;
+use crate::checks::{Entry, records_in};
 use crate::shape::pick;
 
 const LATEST: Timestamp = Timestamp(-1);
 
 #[derive(Default)]
 struct Progress {
+    read_committed: bool,
     /// Like Kafka's own consumer, it never goes back to an older leadership.
     epoch: LeaderEpoch,
     position: Offset,
@@ -23,8 +25,8 @@ struct Progress {
 }
 
 impl Client {
-    pub(super) async fn consume(mut self) {
-        let mut progress = Progress::default();
+    pub(super) async fn consume(mut self, read_committed: bool) {
+        let mut progress = Progress { read_committed, ..Progress::default() };
         loop {
             self.consume_from_one_broker(&mut progress).await;
             self.rest(20..300).await;
@@ -63,27 +65,32 @@ impl Client {
         let request = FetchRequest {
             max_wait_ms: 500,
             min_bytes: 1,
+            isolation_level: progress.read_committed.into(),
             topics: vec![FetchTopic { topic: self.topic.clone(), partitions, ..FetchTopic::default() }],
             ..FetchRequest::default()
         };
         let answer = connection.call(12, &request).await?.responses.pop()?.partitions.pop()?;
-        self.account(|account| {
+        let entries = self.account(|account| {
             if answer.error_code == ErrorCode::OFFSET_OUT_OF_RANGE {
                 account.report_loss(format!("a consumer's position, {from}, is out of range"));
                 progress.position = Offset(0);
             }
-            let records = records_in(&answer.records.into_bytes());
+            let records = records_in(&answer.records.clone().into_bytes());
             let records =
                 records.map_err(|error| account.report(format!("a fetch is damaged: {error}"))).ok()?;
-            for (offset, id) in records.into_iter().filter(|(offset, _)| *offset >= from) {
+            for &Entry { offset, id, .. } in records.iter().filter(|entry| entry.offset >= from) {
                 if offset != progress.position {
                     account.report(format!("a consumer got offset {offset} for {}", progress.position));
                 }
                 account.commit(offset, id);
                 progress.position = offset.next();
             }
-            (answer.error_code == ErrorCode::NONE).then_some(())
-        })
+            (answer.error_code == ErrorCode::NONE).then_some(records)
+        })?;
+        if progress.read_committed {
+            self.ledger.lock().read_committed(self.account, &answer, from, &entries);
+        }
+        Some(())
     }
 
     async fn check_end(&mut self, connection: &mut Connection, progress: &mut Progress) -> Option<()> {
@@ -94,6 +101,7 @@ impl Client {
         };
         let request = ListOffsetsRequest {
             replica_id: NodeId::NONE,
+            isolation_level: progress.read_committed.into(),
             topics: vec![TopicRequest { name: self.topic.clone(), partitions: vec![wanted] }],
             ..ListOffsetsRequest::default()
         };

@@ -4,6 +4,7 @@ mod admin;
 mod connection;
 mod consumer;
 mod producer;
+mod transactor;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -18,6 +19,8 @@ use tokio_util::sync::CancellationToken;
 use crate::checks::{Account, Ledger};
 use crate::network::{Interface, Millis};
 use crate::process::Process;
+use crate::shape::STATE;
+use transactor::Transactor;
 
 const PARTITION: PartitionIndex = PartitionIndex(0);
 
@@ -45,14 +48,27 @@ impl Clients {
         Clients { process, due_at: 0, interface, ledger, random, writing: CancellationToken::new() }
     }
 
-    /// Creates the topic, and sets its producers and its consumer going.
-    pub fn start(&mut self, account: usize) {
-        let [admin, idempotent, plain, consumer] = std::array::from_fn(|_| self.client(account));
+    /// Creates the topics, and sets every client going.
+    pub fn start(&mut self) {
+        (0..STATE).for_each(|account| self.start_topic(account));
+        let [shared, own] = [false, true].map(|own_epochs| {
+            Transactor::new((0..=STATE).map(|account| self.client(account)).collect(), own_epochs)
+        });
+        let (admin, writing) = (self.client(STATE), self.writing.clone());
+        self.process.spawn(async move {
+            admin.create_topic().await;
+            writing.run_until_cancelled(futures::future::join(shared.run(), own.run())).await
+        });
+    }
+
+    fn start_topic(&mut self, account: usize) {
+        let [admin, idempotent, plain, eager, careful] = std::array::from_fn(|_| self.client(account));
         let writing = self.writing.clone();
         self.process.spawn(async move {
             admin.create_topic().await;
             let producers = futures::future::join(idempotent.produce_idempotently(), plain.produce_plainly());
-            futures::future::join(writing.run_until_cancelled(producers), consumer.consume()).await
+            let consumers = futures::future::join(eager.consume(false), careful.consume(true));
+            futures::future::join(writing.run_until_cancelled(producers), consumers).await
         });
     }
 

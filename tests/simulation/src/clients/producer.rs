@@ -14,25 +14,25 @@ use rand::RngExt;
 
 use super::connection::Connection;
 use super::{Client, PARTITION};
-use crate::checks::{Account, RecordId};
+use crate::checks::{Account, RecordId, Source};
 use crate::machine::START_OF_TIME;
 
 const VERSION: i16 = 11;
 const ALL: i16 = -1;
 const MOST_IN_FLIGHT: usize = 5;
 
-struct Write {
-    request: ProduceRequest,
-    is_idempotent: bool,
+pub(super) struct Write {
+    pub request: ProduceRequest,
+    source: Source,
     serials: Range<u32>,
 }
 
 impl Write {
-    fn ids(&self) -> impl Iterator<Item = RecordId> {
-        self.serials.clone().map(|serial| RecordId { is_idempotent: self.is_idempotent, serial })
+    pub fn ids(&self) -> impl Iterator<Item = RecordId> {
+        self.serials.clone().map(|serial| RecordId { source: self.source, serial })
     }
 
-    fn commit(&self, account: &mut Account, base: Offset) {
+    pub fn commit(&self, account: &mut Account, base: Offset) {
         (0..).zip(self.ids()).for_each(|(index, id)| account.commit(base + index, id));
     }
 }
@@ -63,7 +63,7 @@ impl Client {
             for _ in 0..burst.min(if is_known { MOST_IN_FLIGHT } else { 1 } - unacknowledged.len()) {
                 let sequence = (*serial - first).cast_signed();
                 let builder = BatchBuilder::new(Codec::None).producer(id, grant.producer_epoch, sequence);
-                unacknowledged.push_back(self.write(builder, true, ALL, serial));
+                unacknowledged.push_back(self.write(builder, Source::Idempotent, ALL, serial));
             }
             match self.deliver(&mut unacknowledged, &mut connection).await {
                 Some(ErrorCode::NONE) => {}
@@ -117,7 +117,7 @@ impl Client {
         let mut connection = self.connect_to_leader().await?;
         loop {
             let acks = if self.random.random_ratio(1, 8) { ALL } else { 1 };
-            let write = self.write(BatchBuilder::new(Codec::None), false, acks, serial);
+            let write = self.write(BatchBuilder::new(Codec::None), Source::Plain, acks, serial);
             connection.send(VERSION, &write.request).await?;
             let answer = answer(&mut connection).await?;
             match answer.error_code {
@@ -130,10 +130,16 @@ impl Client {
         }
     }
 
-    fn write(&mut self, mut batch: BatchBuilder, is_idempotent: bool, acks: i16, serial: &mut u32) -> Write {
+    pub(super) fn write(
+        &mut self,
+        mut batch: BatchBuilder,
+        source: Source,
+        acks: i16,
+        serial: &mut u32,
+    ) -> Write {
         let serials = *serial..*serial + self.random.random_range(1..=3);
         *serial = serials.end;
-        let mut write = Write { request: ProduceRequest::default(), is_idempotent, serials };
+        let mut write = Write { request: ProduceRequest::default(), source, serials };
         write.ids().for_each(|id| batch.push(START_OF_TIME, None, Some(&id.to_bytes())));
         let records = Records::Bytes(batch.finish().expect("it has records").to_bytes());
         let partition_data = vec![PartitionData { index: PARTITION, records }];

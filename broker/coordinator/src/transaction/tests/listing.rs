@@ -1,8 +1,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_protocol::{ErrorCode, ProducerId};
 use klamm_protocol::messages::list_transactions::ListTransactionsRequest as Request;
+use klamm_protocol::{ErrorCode, ProducerId};
 
 use super::rig::*;
 use crate::transaction::{Command, ListFilter, Reply};
@@ -28,7 +28,13 @@ fn a_list_holds_what_passes_every_filter() {
         (Request::default(), "early idle late"),
         (states(&["Ongoing", "Dead"]), "early late"),
         (states(&["ongoing"]), ""),
-        (Request { producer_id_filters: vec![ProducerId(FIRST_ID + 2), ProducerId(7)], ..Default::default() }, "idle"),
+        (
+            Request {
+                producer_id_filters: vec![ProducerId(FIRST_ID + 2), ProducerId(7)],
+                ..Default::default()
+            },
+            "idle",
+        ),
         (Request { duration_filter: 9_999, ..states(&["Ongoing"]) }, "early"),
         (Request { duration_filter: 10_000, ..states(&["Ongoing"]) }, ""),
         (pattern(""), "early idle late"),

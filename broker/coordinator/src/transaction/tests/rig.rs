@@ -127,6 +127,10 @@ impl Rig {
         rig
     }
 
+    pub fn changes(&self) -> usize {
+        self.log.iter().filter(|(_, value)| value.is_some()).count()
+    }
+
     pub fn last_record(&self) -> Record {
         let (key, value) = self.log.last().unwrap();
         Record::decode(key, value.as_deref()).unwrap()

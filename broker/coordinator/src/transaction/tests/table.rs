@@ -20,10 +20,10 @@ fn check<const N: usize>(arrange: impl Fn() -> Rig, rows: [(Step, Option<Answer>
             if fails_over {
                 rig.fail_over();
             }
-            let (before, records) = (rig.state(), rig.log.len());
+            let (before, records) = (rig.state(), rig.changes());
             assert_eq!(rig.ask(step.clone()), answer, "{step:?} in {before}");
             assert_eq!(rig.state(), after.unwrap_or(&before), "{step:?} in {before}");
-            assert_eq!(rig.log.len() - records, usize::from(after.is_some()), "{step:?} in {before}");
+            assert_eq!(rig.changes() - records, usize::from(after.is_some()), "{step:?} in {before}");
         }
     }
 }
@@ -197,7 +197,7 @@ fn after_a_timeout_the_producer_may_come_back_but_never_commit() {
         [
             (init(Some(at(5))), granted(at(6)), Some("Empty 1000/6")),
             (end_v5(at(5), Abort), granted(at(6)), None),
-            (end_v5(at(5), Commit), refused(WRONG_STATE), None),
+            (end_v5(at(5), Commit), refused(FENCED), None),
             (end_v4(at(5), Commit), refused(FENCED), None),
             (end_v4(at(5), Abort), refused(FENCED), None),
             (add(at(5), &[0]), refused(FENCED), None),

@@ -97,3 +97,19 @@ fn a_step_that_the_log_refuses_fails_whoever_waits_for_it_and_changes_nothing() 
     assert_eq!(rig.write_markers()[0].partitions, partitions(&[0, 1]));
     assert_eq!(rig.state(), "CompleteCommit 1000/1");
 }
+
+#[test]
+fn a_coordinator_that_cannot_commit_gives_no_answer_that_a_successor_may_have_outdated() {
+    let mut rig = open();
+    rig.log_refuses = true;
+    assert_eq!(rig.ask(verify(at(0), &[0])), missing(&[]), "the common question costs no write");
+    for step in [verify(at(0), &[2]), add(at(0), &[0]), add(at(1), &[0]), end_v5(producer(7, 0), Commit)] {
+        assert_eq!(rig.ask(step), refused(ErrorCode::COORDINATOR_NOT_AVAILABLE));
+    }
+    rig.log_refuses = false;
+    rig.ask(end_v4(at(0), Commit));
+    rig.write_markers();
+    // This looks like a retry, but may be about a later transaction that only the successor knows.
+    rig.log_refuses = true;
+    assert_eq!(rig.ask(end_v4(at(0), Commit)), refused(ErrorCode::COORDINATOR_NOT_AVAILABLE));
+}
