@@ -17,6 +17,7 @@ storage:
 resources: {}
 rack: {}
 listeners: []
+security: {}
 # Kafka's broker settings. Quote a number of more than 15 digits, which Helm would round.
 config: {}
 rollout: {}

@@ -56,6 +56,7 @@ pub enum Order {
     Plan(PlanRequest),
     Configure(ConfigureRequest),
     SetZone(SetZoneRequest),
+    SetAddresses(klamm_rpc::admin::SetAddressesRequest),
     SetMinInSync(SetMinInSyncRequest),
     AddVoter(AddVoterRequest),
     RemoveVoter(i32),
@@ -128,6 +129,7 @@ impl Admin {
             Order::Plan(request) => within(limit, client.plan(request)).await.map(drop),
             Order::Configure(request) => within(limit, client.configure(request)).await.map(drop),
             Order::SetZone(request) => within(limit, client.set_zone(request)).await.map(drop),
+            Order::SetAddresses(request) => within(limit, client.set_addresses(request)).await.map(drop),
             Order::SetMinInSync(request) => within(limit, client.set_min_in_sync(request)).await.map(drop),
             Order::AddVoter(request) => within(limit, client.add_voter(request)).await.map(drop),
             Order::RemoveVoter(node_id) => {

@@ -71,6 +71,9 @@ pub enum Record {
     /// All of one entity's quotas, which replace the ones before.
     #[wire(code = 33)]
     Quota(QuotaRecord),
+    /// Replaces the one before, and holds until the broker is unregistered.
+    #[wire(code = 40)]
+    Addresses(AddressesRecord),
 }
 
 #[derive(Clone, Debug, PartialEq, Wire)]
@@ -183,6 +186,12 @@ pub struct ZoneRecord {
 }
 
 #[derive(Clone, Debug, PartialEq, Wire)]
+pub struct AddressesRecord {
+    pub id: NodeId,
+    pub addresses: Vec<Endpoint>,
+}
+
+#[derive(Clone, Debug, PartialEq, Wire)]
 pub struct QuotaRecord {
     pub entity: QuotaEntity,
     pub rates: Rates,
@@ -262,7 +271,7 @@ fn decode<T: Wire>(bytes: &[u8]) -> Result<T, MetadataError> {
 }
 
 impl From<Broker> for Record {
-    fn from(Broker { registration, epoch, fenced, shutting_down, zone: _ }: Broker) -> Self {
+    fn from(Broker { registration, epoch, fenced, shutting_down, .. }: Broker) -> Self {
         Record::Broker(BrokerRecord { registration, epoch, fenced, shutting_down })
     }
 }

@@ -5,6 +5,7 @@
 //! cryptographic library, never from the host's seeded randomness.
 
 mod authority;
+mod caller;
 mod certificate;
 mod endpoint;
 mod error;
@@ -19,6 +20,7 @@ mod tests;
 mod verifier;
 
 pub use authority::Issued;
+pub use caller::Caller;
 pub use certificate::Validity;
 pub use endpoint::{Identity, Tls};
 pub use error::TlsError;

@@ -140,7 +140,7 @@ fn pair(
     }
 }
 
-fn roots(trust: &Document) -> Result<RootCertStore, TlsError> {
+pub(crate) fn roots(trust: &Document) -> Result<RootCertStore, TlsError> {
     let mut roots = RootCertStore::empty();
     for certificate in trust.certificates()? {
         roots

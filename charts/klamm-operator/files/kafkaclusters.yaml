@@ -86,11 +86,33 @@ spec:
                 default:
                 - name: clients
                   port: 9092
-                description: >-
-                  The ports that clients connect to, all in plaintext and inside the Kubernetes
-                  cluster.
+                description: "The ports that clients connect to. If omitted: one in plaintext on 9092, inside the Kubernetes cluster."
                 items:
                   properties:
+                    advertisedHostTemplate:
+                      description: "The name under which clients reach each broker, such as kafka-{ordinal}.example.com. If omitted: its node's external or else internal address, or its load balancer's."
+                      maxLength: 253
+                      nullable: true
+                      pattern: ^[a-z0-9{]([-a-z0-9.{}]*[a-z0-9}])?$
+                      type: string
+                      x-kubernetes-validations:
+                      - message: the only placeholder is {ordinal}
+                        rule: self.matches('^([-a-z0-9.]|[{]ordinal[}])+$')
+                    authentication:
+                      description: "How clients prove who they are: None, the default, ScramSha512 or MutualTls."
+                      enum:
+                      - None
+                      - ScramSha512
+                      - MutualTls
+                      type: string
+                    bootstrapHost:
+                      description: >-
+                        The name under which clients reach the bootstrap Service, for the status and
+                        for the cluster's own certificate.
+                      maxLength: 253
+                      nullable: true
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      type: string
                     name:
                       description: Names the port of the pods and Services and, in upper case, the Kafka listener.
                       maxLength: 15
@@ -100,7 +122,7 @@ spec:
                       - message: the names controller, replication and metrics are reserved
                         rule: "!(self in ['controller', 'replication', 'metrics'])"
                     port:
-                      description: The port of the brokers and of the bootstrap Service.
+                      description: The port of the brokers and of their Services.
                       format: int32
                       maximum: 65535.0
                       minimum: 1024.0
@@ -108,15 +130,54 @@ spec:
                       x-kubernetes-validations:
                       - message: the ports 9090, 9091 and 9404 are reserved
                         rule: "!(self in [9090, 9091, 9404])"
+                    serviceAnnotations:
+                      additionalProperties:
+                        type: string
+                      description: >-
+                        For this listener's Services, as a cloud's load balancer may need. In a value,
+                        {ordinal} becomes the broker's, or "boot".
+                      maxProperties: 64
+                      type: object
+                    tls:
+                      description: >-
+                        Turns TLS on. An empty object takes a certificate from the cluster's own
+                        authority.
+                      nullable: true
+                      properties:
+                        secretName:
+                          description: >-
+                            A Secret with tls.crt and tls.key, and ca.crt for MutualTls, as cert-manager
+                            writes it. New content restarts nothing.
+                          maxLength: 253
+                          nullable: true
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          type: string
+                      type: object
                     type:
-                      description: Internal, the default, is reached from inside the Kubernetes cluster.
+                      description: >-
+                        Internal, the default, is reached from inside the Kubernetes cluster. NodePort
+                        and LoadBalancer make a Service of that type for each broker, and one to
+                        bootstrap from.
                       enum:
                       - Internal
+                      - NodePort
+                      - LoadBalancer
                       type: string
                   required:
                   - name
                   - port
                   type: object
+                  x-kubernetes-validations:
+                  - message: >-
+                      MutualTls needs tls.secretName, whose ca.crt is what clients' certificates are
+                      checked against
+                    rule: "!has(self.authentication) || self.authentication != 'MutualTls' || (has(self.tls) && has(self.tls.secretName))"
+                  - message: >-
+                      advertisedHostTemplate, bootstrapHost and serviceAnnotations need type NodePort
+                      or LoadBalancer
+                    rule: >-
+                      (has(self.type) && self.type != 'Internal') ||
+                      !(has(self.advertisedHostTemplate) || has(self.bootstrapHost) || has(self.serviceAnnotations))
                 maxItems: 8
                 minItems: 1
                 type: array
@@ -1441,6 +1502,26 @@ spec:
                     - Block
                     type: string
                 type: object
+              security:
+                description: >-
+                  How the traffic between nodes is protected. The controller port always has
+                  mutual TLS.
+                properties:
+                  encryptReplication:
+                    default: true
+                    description: >-
+                      If false, brokers copy records unencrypted and by sendfile, which costs less
+                      CPU. They still prove themselves to each other. A change restarts them one at a
+                      time.
+                    type: boolean
+                  networkPolicy:
+                    default: true
+                    description: >-
+                      Whether a NetworkPolicy keeps other pods off the controller and replication
+                      ports. It admits everybody to the listeners and the metrics, so turn it off where a
+                      policy of yours narrows those.
+                    type: boolean
+                type: object
               storage:
                 description: >-
                   Each broker's volume. Volumes outlive this resource, and one of the same name
@@ -1652,7 +1733,15 @@ spec:
                 items:
                   properties:
                     bootstrapServers:
-                      description: The value for a client's bootstrap.servers.
+                      description: >-
+                        The value for a client's bootstrap.servers. Empty until an external listener
+                        has an address.
+                      type: string
+                    certificateAuthority:
+                      description: >-
+                        What a client must trust, in PEM, if the listener has TLS and its Secret a
+                        ca.crt.
+                      nullable: true
                       type: string
                     name:
                       description: The listener's name.
@@ -1671,20 +1760,21 @@ spec:
                 nullable: true
                 properties:
                   kind:
-                    description: Rolling, Scaling, ChangingVoters, Moving or Resizing.
+                    description: Rolling, Scaling, ChangingVoters, Moving, Resizing or Exposing.
                     enum:
                     - Rolling
                     - Scaling
                     - ChangingVoters
                     - Moving
                     - Resizing
+                    - Exposing
                     type: string
                   since:
                     description: When it last began to wait or to advance.
                     format: date-time
                     type: string
                   waitingFor:
-                    description: "What holds it up, if anything: Pods, MinReadySeconds, Replicas, Quorum, Voters, Volumes, DisruptionBudget, UnavoidableOutage or OtherChange."
+                    description: "What holds it up, if anything: Pods, MinReadySeconds, Replicas, Quorum, Voters, Volumes, DisruptionBudget, UnavoidableOutage, Secret, Addresses or OtherChange."
                     nullable: true
                     type: string
                 required:

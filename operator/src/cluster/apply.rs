@@ -51,7 +51,7 @@ pub async fn objects(client: &Client, writes: &Writes) -> Vec<Error> {
     failures
 }
 
-async fn object<K>(client: &Client, object: Option<&K>) -> Result<(), Error>
+pub async fn object<K>(client: &Client, object: Option<&K>) -> Result<(), Error>
 where
     K: Resource<DynamicType = (), Scope = NamespaceResourceScope>
         + Clone

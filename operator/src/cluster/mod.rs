@@ -4,6 +4,7 @@ mod apply;
 mod drift;
 mod health;
 mod internal_topics;
+mod listeners;
 mod observe;
 mod plan;
 mod pods;
@@ -57,8 +58,10 @@ pub async fn reconcile(context: &Context, namespace: &str, name: &str) -> Result
         plan = plan::plan(&cluster, &observed, &context.default_image, now);
     }
 
+    let exposure = listeners::plan(&cluster, &observed, &mut plan, now);
     let mut has_stepped = false;
     if !cluster.spec.paused {
+        failures.extend(listeners::apply(context, &cluster, exposure).await);
         failures.extend(apply::objects(&context.client, &plan.writes).await);
         has_stepped = apply::steps(context, &cluster, contact.admin.as_mut(), &mut plan, &mut failures).await;
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use futures::future::join_all;
 use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::apps::v1::StatefulSet;
-use k8s_openapi::api::core::v1::{ConfigMap, Node, PersistentVolumeClaim, Pod, Service};
+use k8s_openapi::api::core::v1::{ConfigMap, Node, PersistentVolumeClaim, Pod, Secret, Service};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use klamm_rpc::Address;
 use klamm_rpc::admin::may_stop_response::Verdict;
@@ -17,7 +17,7 @@ use kube::{Api, Client, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
 use tonic::Code;
 
-use super::{internal_topics, pods, status};
+use super::{internal_topics, listeners, pods, status};
 use crate::admin::{Admin, Nodes, Report, Silence};
 use crate::context::Context;
 use crate::error::Error;
@@ -35,6 +35,7 @@ pub struct Observed {
     pub budget: Option<PodDisruptionBudget>,
     pub pods: Vec<Pod>,
     pub claims: Vec<PersistentVolumeClaim>,
+    pub listeners: listeners::Seen,
     pub report: Result<Report, Silence>,
     /// By ordinal. Empty for a pod on a node that has no zone.
     pub zones: BTreeMap<i32, String>,
@@ -67,7 +68,8 @@ pub async fn observe(context: &Context, cluster: &KafkaCluster) -> Result<(Obser
         list(client, &names),
     )?;
 
-    let nodes = nodes(context, &names, &pods);
+    let listeners = listeners::observe(context, cluster, &pods).await?;
+    let nodes = nodes(context, &names, &pods, listeners.certificate.as_ref()).await;
     let mut found = report(&nodes).await;
     // The moment between two active controllers is no outage.
     if found.is_err() && cluster.status.as_ref().is_some_and(|status| status.holds(status::AVAILABLE)) {
@@ -87,6 +89,7 @@ pub async fn observe(context: &Context, cluster: &KafkaCluster) -> Result<(Obser
         budget,
         pods,
         claims,
+        listeners,
         report,
         zones,
         may_stop,
@@ -101,15 +104,20 @@ pub async fn connect(
     cluster: &KafkaCluster,
 ) -> Result<Result<(Admin, ClusterState), Silence>, Error> {
     let names = Names::of(cluster);
-    Ok(nodes(context, &names, &list(&context.client, &names).await?).find_controller().await)
+    let client = &context.client;
+    let (pods, certificate) = futures::try_join!(list(client, &names), get(client, &names, names.certificate_secret()))?;
+    Ok(nodes(context, &names, &pods, certificate.as_ref()).await.find_controller().await)
 }
 
 /// By the addresses just read, not by name: DNS lags behind a restart and caches misses.
-fn nodes(context: &Context, names: &Names, pods: &[Pod]) -> Nodes {
+async fn nodes(context: &Context, names: &Names, pods: &[Pod], certificate: Option<&Secret>) -> Nodes {
     let node = |pod: &Pod| {
         Some((names.pod_ordinal(&pod.name_any())?, Address::new(pods::address(pod)?, CONTROLLER_PORT)))
     };
-    Nodes { network: context.network.clone(), addresses: pods.iter().filter_map(node).collect() }
+    match listeners::network(context, pods, certificate).await {
+        Some(network) => Nodes { network, addresses: pods.iter().filter_map(node).collect() },
+        None => Nodes { network: context.network.clone(), addresses: BTreeMap::new() },
+    }
 }
 
 async fn report(nodes: &Nodes) -> Result<(Admin, Report), Silence> {
@@ -168,7 +176,7 @@ impl Contact {
     }
 }
 
-async fn get<K>(client: &Client, names: &Names, name: String) -> Result<Option<K>, Error>
+pub async fn get<K>(client: &Client, names: &Names, name: String) -> Result<Option<K>, Error>
 where
     K: Resource<DynamicType = (), Scope = NamespaceResourceScope> + Clone + Debug + DeserializeOwned,
 {
@@ -176,7 +184,7 @@ where
     object.map_err(Error::during(format!("read {} {name}", K::kind(&()))))
 }
 
-async fn list<K>(client: &Client, names: &Names) -> Result<Vec<K>, Error>
+pub async fn list<K>(client: &Client, names: &Names) -> Result<Vec<K>, Error>
 where
     K: Resource<DynamicType = (), Scope = NamespaceResourceScope> + Clone + Debug + DeserializeOwned,
 {

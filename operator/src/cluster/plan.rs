@@ -11,6 +11,7 @@ use kube::{Resource, ResourceExt};
 use super::observe::{Observed, Question};
 use super::recipe::Recipe;
 use super::settings::{self, Checked};
+use super::status::DEGRADED;
 use super::step::{Action, Step};
 use super::volumes::{self, Volumes};
 use super::{drift, internal_topics, pods, roll, scale, setup, voters};
@@ -21,7 +22,9 @@ use crate::manifests::config_map::config_map;
 use crate::manifests::disruption_budget::disruption_budget;
 use crate::manifests::stateful_set::{claim_template, stateful_set};
 use crate::manifests::{CLUSTER_LABEL, Names, service};
-use crate::resource::{KafkaCluster, KafkaClusterSpec, OperationKind};
+use crate::resource::{KafkaCluster, KafkaClusterSpec, KafkaClusterStatus, OperationKind};
+
+pub const CONFLICT: &str = "Conflict";
 
 #[derive(Debug, Default)]
 pub struct Plan {
@@ -95,8 +98,10 @@ pub fn plan(cluster: &KafkaCluster, observed: &Observed, default_image: &str, no
             if setup::configure(it, &checked, &mut plan) {
                 internal_topics::plan(it, &checked, &mut plan);
             }
-            workload(it, &checked, default_image, &mut plan);
-            roll::plan(it, &mut plan);
+            if observed.listeners.lets_pods_start() {
+                workload(it, &checked, default_image, &mut plan);
+                roll::plan(it, &mut plan);
+            }
             plan.warnings = checked.warnings;
         }
     }
@@ -140,6 +145,12 @@ impl<'a> Situation<'a> {
         self.broker(id).is_some_and(|broker| !broker.fenced && !broker.shutting_down)
     }
 
+    /// Whether the clients of every listener know where to find it.
+    pub fn is_advertised(&self, id: i32) -> bool {
+        let external = self.spec.listeners.iter().filter(|listener| listener.is_external());
+        self.broker(id).is_some_and(|broker| broker.addresses.len() >= external.count())
+    }
+
     pub fn pod(&self, ordinal: i32) -> Option<&'a Pod> {
         pods::find(&self.observed.pods, &self.names, ordinal)
     }
@@ -178,12 +189,22 @@ fn workload(it: &Situation, checked: &Checked, default_image: &str, plan: &mut P
 fn overdue_pod(it: &Situation, replicas: i32) -> Option<Finding> {
     let deadline = it.spec.rollout.progress_deadline_seconds;
     (0..replicas).find_map(|ordinal| {
-        let (pod, trouble) = (it.pod(ordinal)?, it.trouble(ordinal)?);
-        let is_failing = !pods::is_running(pod) || (it.report().is_some() && !it.is_active(ordinal));
-        (is_failing && it.seconds_since(pods::readiness_changed(pod)?) > deadline.into()).then(|| {
+        let trouble = it.trouble(ordinal)?;
+        let since = match it.pod(ordinal) {
+            None => missed_since(it.cluster.status.as_ref()?)?,
+            Some(pod) if pods::is_running(pod) && (it.report().is_none() || it.is_active(ordinal)) => return None,
+            Some(pod) => pods::readiness_changed(pod)?,
+        };
+        (it.seconds_since(since) > deadline.into()).then(|| {
             Finding::new("ProgressDeadlineExceeded", format!("down for over {deadline} s: {trouble}"))
         })
     })
+}
+
+/// A pod that is never created, for want of quota perhaps, has no time of its own.
+fn missed_since(status: &KafkaClusterStatus) -> Option<Timestamp> {
+    let degraded = status.condition(DEGRADED).filter(|_| status.holds(DEGRADED))?.last_transition_time.0;
+    Some(status.operation.as_ref().map_or(degraded, |operation| degraded.max(operation.since.0)))
 }
 
 /// An object that has one of our names but is somebody else's.
@@ -202,7 +223,7 @@ fn conflict(cluster: &KafkaCluster, observed: &Observed) -> Option<Finding> {
         .or_else(|| foreign(cluster, &observed.budget))?;
     let message =
         format!("{object} exists and is not this cluster's; remove it, or give the cluster another name");
-    Some(Finding::new("Conflict", message))
+    Some(Finding::new(CONFLICT, message))
 }
 
 /// How many pods a node drain may take. Kubernetes counts unready pods itself, but it cannot see a

@@ -26,10 +26,10 @@ pub fn node(pod: &Pod) -> Option<&str> {
     pod.spec.as_ref()?.node_name.as_deref()
 }
 
-/// Since when the pod has been ready, or not ready.
+/// Since when the pod has been ready or not ready, or when it should have stopped.
 pub fn readiness_changed(pod: &Pod) -> Option<Timestamp> {
     let changed = condition(pod, "Ready").and_then(|ready| ready.last_transition_time.as_ref());
-    Some(changed.or(pod.metadata.creation_timestamp.as_ref())?.0)
+    Some(pod.metadata.deletion_timestamp.as_ref().or(changed).or(pod.metadata.creation_timestamp.as_ref())?.0)
 }
 
 pub fn is_ready(pod: &Pod) -> bool {
@@ -70,8 +70,8 @@ fn not_running(pod: &Pod) -> Option<String> {
     let state = container.state.as_ref().filter(|state| state.running.is_none())?;
     let last_exit = state.terminated.as_ref().or_else(|| container.last_state.as_ref()?.terminated.as_ref());
     if let Some(exit) = last_exit {
-        // A process that a signal ended had no chance to say why.
-        let log = exit.message.as_deref().filter(|_| exit.exit_code < 128);
+        // A process that a signal ended had no chance to say why. 128 itself is one that never started.
+        let log = exit.message.as_deref().filter(|_| exit.exit_code <= 128);
         let last_words = log.and_then(|log| log.trim_end().lines().next_back());
         let why = last_words.or(exit.reason.as_deref()).unwrap_or("no reason given");
         return Some(format!("exited with status {}: {why}", exit.exit_code));

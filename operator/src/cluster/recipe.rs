@@ -10,8 +10,8 @@ use serde_json::json;
 
 use super::plan::Situation;
 use super::settings::{self, Checked};
-use crate::manifests::Names;
 use crate::manifests::config_map::RECIPE_FILE;
+use crate::manifests::ports::{Ports, nodes_use_tls};
 use crate::manifests::stateful_set::{Broker, CONTAINER, RESTART_ANNOTATION, pod_template};
 use crate::resource::KafkaClusterSpec;
 
@@ -49,11 +49,11 @@ impl Recipe {
         let restart = restart.cloned();
 
         let spec = KafkaClusterSpec { image: Some(image), topics: Vec::new(), ..it.spec.clone() };
-        let template = render(&it.names, &spec, checked, &restart);
+        let template = render(it, &spec, checked, &restart);
         let asks_for_the_same = |stored: &Recipe| {
             let checked = settings::check(&stored.spec, &it.names);
             checked
-                .is_ok_and(|checked| render(&it.names, &stored.spec, &checked, &stored.restart) == template)
+                .is_ok_and(|checked| render(it, &stored.spec, &checked, &stored.restart) == template)
         };
         match stored.filter(asks_for_the_same) {
             Some(stored) => Recipe { unnamed_image, ..stored },
@@ -66,22 +66,21 @@ impl Recipe {
     }
 }
 
-fn render(
-    names: &Names,
+fn render(it: &Situation,
     spec: &KafkaClusterSpec,
     checked: &Checked,
     restart: &Option<String>,
 ) -> PodTemplateSpec {
     let broker = Broker {
         image: spec.image.as_deref().unwrap_or_default(),
-        listeners: &spec.listeners,
+        ports: Ports::of(spec, nodes_use_tls(it.observed.stateful_set.as_ref(), &it.observed.pods)),
         resources: &checked.resources,
         settings: &checked.fixed,
         topology_key: &spec.rack.topology_key,
         restart: restart.as_deref(),
         template: spec.pod_template.clone().unwrap_or_default(),
     };
-    pod_template(names, broker)
+    pod_template(&it.names, broker)
 }
 
 fn image(template: &PodTemplateSpec) -> Option<&str> {

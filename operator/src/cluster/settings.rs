@@ -8,7 +8,7 @@ use klamm_settings::{Layers, NodeSettings, Sources, is_live, validate_broker};
 
 use crate::manifests::Names;
 use crate::manifests::config_map::{Properties, settings_file, wiring};
-use crate::manifests::stateful_set::listener_settings;
+use crate::manifests::ports::Ports;
 use crate::quantity;
 use crate::resource::{KafkaClusterSpec, Resources, Scalar};
 
@@ -22,7 +22,8 @@ const RESERVED: [&str; 7] = [
     "controller.quorum.bootstrap.servers",
     "security.inter.broker.protocol",
 ];
-const SECRET_ENDINGS: [&str; 3] = ["sasl.jaas.config", "sasl.scram.initial.credentials", ".password"];
+const INTERNAL_LISTENERS: [&str; 2] = ["listener.name.controller.", "listener.name.replication."];
+const SECRET_ENDINGS: [&str; 4] = ["ssl.keystore.key", "sasl.jaas.config", "sasl.scram.initial.credentials", ".password"];
 pub const OFFSETS_FACTOR: &str = "offsets.topic.replication.factor";
 pub const TRANSACTIONS_FACTOR: &str = "transaction.state.log.replication.factor";
 const FACTORS: [&str; 3] = ["default.replication.factor", OFFSETS_FACTOR, TRANSACTIONS_FACTOR];
@@ -41,11 +42,14 @@ pub struct Checked {
 /// Loads the settings as a broker would, so that what would stop a pod never reaches one.
 pub fn check(spec: &KafkaClusterSpec, names: &Names) -> Result<Checked, String> {
     let given = texts(&spec.config).map_err(|problem| format!("config: {problem}"))?;
-    let mut own = listener_settings(names, &names.pod(0), &spec.listeners);
+    let ports = Ports::of(spec, true);
+    let mut own = ports.listener_settings(names, &names.pod(0));
+    own.extend(ports.protection_settings());
     own.insert("node.id".into(), "0".into());
     let wiring = wiring(names, &[0]);
     let is_ours = |key: &&String| {
-        own.contains_key(*key) || wiring.contains_key(*key) || RESERVED.contains(&key.as_str())
+        let is_internal = INTERNAL_LISTENERS.iter().any(|prefix| key.to_lowercase().starts_with(prefix));
+        is_internal || own.contains_key(&key.to_lowercase()) || wiring.contains_key(*key) || RESERVED.contains(&key.as_str())
     };
     if let Some(key) = given.keys().find(is_ours) {
         return Err(format!("config: {key} is the operator's to set"));

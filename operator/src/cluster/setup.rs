@@ -55,7 +55,7 @@ pub fn configure(it: &Situation, checked: &Checked, plan: &mut Plan) -> bool {
     let is_draining = |id: i32| report.moves.draining.contains_key(&id);
     // Defaults for brokers that are not there yet would make every new topic fail.
     let has_that_size = unplaced_broker(&report.cluster, wanted).is_none()
-        && (shape.brokers..wanted).all(|id| it.is_active(id))
+        && (shape.brokers..wanted).all(|id| it.is_active(id) && (shape.brokers == 0 || it.is_advertised(id)))
         && (0..plan.replicas).all(|id| it.broker(id).is_none() || is_draining(id) == (id >= wanted));
     let brokers = if has_that_size { wanted } else { shape.brokers };
     let mut settings = sized_defaults(if brokers == 0 { plan.replicas } else { brokers });

@@ -6,6 +6,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::{Resource, ResourceExt};
 
 use super::health::{Health, Serving, health};
+use super::listeners::Addresses;
 use super::observe::Observed;
 use super::plan::{Plan, Progress};
 use super::pods;
@@ -14,7 +15,7 @@ use crate::conditions::{Finding, Phase, READY, RECONCILING, STALLED, Verdict, sh
 use crate::error::Error;
 use crate::events::Note;
 use crate::manifests::Names;
-use crate::resource::{KafkaCluster, KafkaClusterStatus, ListenerStatus, Operation, OperationKind};
+use crate::resource::{KafkaCluster, KafkaClusterStatus, Operation, OperationKind};
 use crate::topic::Inline;
 
 pub const AVAILABLE: &str = "Available";
@@ -40,10 +41,6 @@ pub fn status(
     };
     let updated_replicas =
         target.map_or(before.updated_replicas, |target| count(&|pod| pods::has_revision(pod, target)));
-    let listeners = cluster.spec.listeners.iter().map(|listener| ListenerStatus {
-        name: listener.name.clone(),
-        bootstrap_servers: format!("{}:{}", names.bootstrap_host(), listener.port),
-    });
 
     let health = health(&names, observed, plan);
     let phase = match blocker(plan, &topics, failures) {
@@ -88,7 +85,7 @@ pub fn status(
         active_controller: report.map(|report| report.cluster.leader),
         voters: plan.voters.clone(),
         storage_size: Volumes::new(&names, observed).largest_size().map(String::from),
-        listeners: listeners.collect(),
+        listeners: Addresses::of(cluster, observed).statuses(),
         topics: topics.statuses,
         warnings: warnings.take(MOST_WARNINGS).map(|warning| shorten(warning)).collect(),
     }

@@ -2,6 +2,9 @@
 
 pub mod config_map;
 pub mod disruption_budget;
+pub mod network_policy;
+pub mod ports;
+pub mod secret;
 pub mod service;
 pub mod stateful_set;
 
@@ -55,6 +58,19 @@ impl Names {
 
     pub fn bootstrap_service(&self) -> String {
         format!("{}-bootstrap", self.cluster)
+    }
+
+    /// A broker's, or without an ordinal the one to bootstrap from. "bootstrap" could pass 63 characters.
+    pub fn external_service(&self, listener: &str, ordinal: Option<i32>) -> String {
+        format!("{}-{listener}-{}", self.cluster, ordinal_or_boot(ordinal))
+    }
+
+    pub fn authority_secret(&self) -> String {
+        format!("{}-ca", self.workload())
+    }
+
+    pub fn certificate_secret(&self) -> String {
+        format!("{}-tls", self.workload())
     }
 
     pub fn pod(&self, ordinal: i32) -> String {
@@ -114,6 +130,10 @@ impl Names {
             ..Default::default()
         }
     }
+}
+
+fn ordinal_or_boot(ordinal: Option<i32>) -> String {
+    ordinal.map_or("boot".into(), |ordinal| ordinal.to_string())
 }
 
 /// A short digest that is the same in every version of the operator.

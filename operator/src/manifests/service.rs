@@ -1,8 +1,11 @@
 use k8s_openapi::api::core::v1::{Service, ServicePort, ServiceSpec};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
-use super::{CONTROLLER_PORT, HTTP_PORT, Names, REPLICATION_PORT};
-use crate::resource::Listener;
+use super::{CONTROLLER_PORT, HTTP_PORT, Names, REPLICATION_PORT, ordinal_or_boot};
+use crate::resource::{Exposure, Listener};
+
+/// On the Services of external listeners.
+pub const LISTENER_LABEL: &str = "klamm.io/listener";
 
 /// Gives each pod its name in DNS, ready or not: pods become ready only by reaching each other.
 pub fn headless(names: &Names) -> Service {
@@ -25,6 +28,26 @@ pub fn bootstrap(names: &Names, listeners: &[Listener]) -> Service {
         ..Default::default()
     };
     Service { metadata: names.metadata(names.bootstrap_service()), spec: Some(spec), status: None }
+}
+
+/// One broker's, ready or not, since a stopping broker still has clients. Without an ordinal, any ready broker's.
+pub fn external(names: &Names, listener: &Listener, ordinal: Option<i32>) -> Service {
+    let mut selector = names.selector_labels();
+    selector.extend(ordinal.map(|ordinal| ("statefulset.kubernetes.io/pod-name".into(), names.pod(ordinal))));
+    let spec = ServiceSpec {
+        type_: Some(if listener.exposure == Exposure::NodePort { "NodePort" } else { "LoadBalancer" }.into()),
+        publish_not_ready_addresses: ordinal.map(|_| true),
+        ports: Some(vec![port(&listener.name, listener.port)]),
+        selector: Some(selector),
+        ..Default::default()
+    };
+    let mut metadata = names.metadata(names.external_service(&listener.name, ordinal));
+    metadata.labels.get_or_insert_default().insert(LISTENER_LABEL.into(), listener.name.clone());
+    let filled = |(key, value): (&String, &String)| {
+        (key.clone(), value.replace("{ordinal}", &ordinal_or_boot(ordinal)))
+    };
+    metadata.annotations = Some(listener.service_annotations.iter().map(filled).collect());
+    Service { metadata, spec: Some(spec), status: None }
 }
 
 /// Targets the pod's port by name, which also reaches a pod that still listens on an earlier number.

@@ -13,11 +13,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use super::config_map::{Properties, properties_text};
-use super::{
-    CONFIG_FILE, CONFIG_FOLDER, CONTROLLER_PORT, HTTP_PORT, Names, REPLICATION_PORT, VOLUME_FOLDER,
-    fingerprint,
-};
-use crate::resource::{Listener, PodTemplate, Storage, ZONE_LABEL};
+use super::ports::Ports;
+use super::{CONFIG_FILE, CONFIG_FOLDER, HTTP_PORT, Names, VOLUME_FOLDER, fingerprint};
+use crate::resource::{PodTemplate, Storage, ZONE_LABEL};
 
 pub const CONTAINER: &str = "kafka";
 /// How many voters the cluster began with. It is on the claims so that it lives as long as the data.
@@ -31,7 +29,7 @@ const USER_ID: i64 = 65532;
 /// All that a pod is made from. A change to any of it needs a restart.
 pub struct Broker<'a> {
     pub image: &'a str,
-    pub listeners: &'a [Listener],
+    pub ports: Ports<'a>,
     pub resources: &'a ResourceRequirements,
     pub settings: &'a Properties,
     pub topology_key: &'a str,
@@ -89,32 +87,9 @@ pub fn claim_template(names: &Names, storage: &Storage, voters: i32) -> Persiste
     }
 }
 
-/// These go in the environment, not the shared file: a container that restarts in an old pod reads the
-/// new file, and must still listen on the ports that its pod declares.
-pub fn listener_settings(names: &Names, pod: &str, listeners: &[Listener]) -> Properties {
-    let ports = kafka_ports(listeners);
-    let list = |entry: &dyn Fn(String, i32) -> String| {
-        ports.iter().map(|(name, port)| entry(name.to_uppercase(), *port)).collect::<Vec<_>>().join(",")
-    };
-    let host = names.pod_host(pod);
-    [
-        ("listeners", list(&|name, port| format!("{name}://:{port}"))),
-        ("advertised.listeners", list(&|name, port| format!("{name}://{host}:{port}"))),
-        ("listener.security.protocol.map", list(&|name, _| format!("{name}:PLAINTEXT"))),
-    ]
-    .map(|(key, value)| (key.to_owned(), value))
-    .into()
-}
-
-fn kafka_ports(listeners: &[Listener]) -> Vec<(&str, i32)> {
-    let clients = listeners.iter().map(|listener| (listener.name.as_str(), listener.port));
-    clients
-        .chain([("replication", REPLICATION_PORT.into()), ("controller", CONTROLLER_PORT.into())])
-        .collect()
-}
-
 pub fn pod_template(names: &Names, broker: Broker) -> PodTemplateSpec {
-    let container = container(names, &broker);
+    let (secrets, mounts): (Vec<_>, _) = broker.ports.volumes(names).into_iter().unzip();
+    let container = container(names, &broker, mounts);
     let template = broker.template;
     let mut labels = names.labels();
     labels.extend(template.labels);
@@ -135,7 +110,7 @@ pub fn pod_template(names: &Names, broker: Broker) -> PodTemplateSpec {
         }),
         spec: Some(PodSpec {
             containers: vec![container],
-            volumes: Some(vec![config]),
+            volumes: Some([vec![config], secrets].concat()),
             automount_service_account_token: Some(false),
             // A Service called `kafka` would inject KAFKA_PORT and the like, which read as settings.
             enable_service_links: Some(false),
@@ -154,8 +129,11 @@ pub fn pod_template(names: &Names, broker: Broker) -> PodTemplateSpec {
     }
 }
 
-fn container(names: &Names, broker: &Broker) -> Container {
-    let ports = kafka_ports(broker.listeners).into_iter().chain([("metrics", HTTP_PORT.into())]);
+fn container(names: &Names, broker: &Broker, secrets: Vec<VolumeMount>) -> Container {
+    let overrides = broker.ports.protection_settings().into_iter();
+    let overrides: Vec<_> = overrides.map(|(key, value)| format!("--override={key}={value}")).collect();
+    let ports =
+        broker.ports.all().map(|(name, number, _)| (name, number)).chain([("metrics", HTTP_PORT.into())]);
     let ports = ports.map(|(name, container_port)| ContainerPort {
         name: Some(name.into()),
         container_port,
@@ -172,10 +150,13 @@ fn container(names: &Names, broker: &Broker) -> Container {
         image: Some(broker.image.into()),
         image_pull_policy: Some("IfNotPresent".into()),
         command: Some(vec!["/klamm".into(), "serve".into(), format!("{CONFIG_FOLDER}/{CONFIG_FILE}")]),
-        env: Some(environment(names, broker.listeners)),
+        args: (!overrides.is_empty()).then_some(overrides),
+        env: Some(environment(names, broker.ports)),
         ports: Some(ports.collect()),
         resources: Some(broker.resources.clone()),
-        volume_mounts: Some(vec![mount("data", VOLUME_FOLDER), mount("config", CONFIG_FOLDER)]),
+        volume_mounts: Some(
+            [vec![mount("data", VOLUME_FOLDER), mount("config", CONFIG_FOLDER)], secrets].concat(),
+        ),
         readiness_probe: Some(probe("/readyz", 2, 3)),
         liveness_probe: Some(probe("/livez", 10, 6)),
         // Puts the reason for a refused start into the pod's status, and from there into the cluster's.
@@ -190,7 +171,7 @@ fn container(names: &Names, broker: &Broker) -> Container {
     }
 }
 
-fn environment(names: &Names, listeners: &[Listener]) -> Vec<EnvVar> {
+fn environment(names: &Names, ports: Ports) -> Vec<EnvVar> {
     let literal = |name: String, value: String| EnvVar { name, value: Some(value), value_from: None };
     let from_pod = |name: &str, path: &str| {
         let field = ObjectFieldSelector { api_version: Some("v1".into()), field_path: path.into() };
@@ -202,7 +183,7 @@ fn environment(names: &Names, listeners: &[Listener]) -> Vec<EnvVar> {
         from_pod("KAFKA_NODE_ID", "metadata.labels['apps.kubernetes.io/pod-index']"),
         literal("KLAMM_LOG_FORMAT".into(), "json".into()),
     ];
-    for (key, value) in listener_settings(names, "$(POD_NAME)", listeners) {
+    for (key, value) in ports.listener_settings(names, "$(POD_NAME)") {
         environment.push(literal(format!("KAFKA_{}", key.to_uppercase().replace('.', "_")), value));
     }
     environment

@@ -4,6 +4,7 @@ use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::listener::{Listener, Security};
 use super::operations::{Rack, Rebalance, Rollout};
 use super::{KafkaClusterStatus, PodTemplate, Scalar, Topic};
 
@@ -83,7 +84,7 @@ pub struct KafkaClusterSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resources: Option<Resources>,
 
-    /// The ports that clients connect to, all in plaintext and inside the Kubernetes cluster.
+    /// The ports that clients connect to. If omitted: one in plaintext on 9092, inside the Kubernetes cluster.
     #[serde(default = "default_listeners")]
     #[schemars(length(min = 1, max = 8))]
     #[x_kube(
@@ -92,6 +93,10 @@ pub struct KafkaClusterSpec {
             .message("listener ports must be unique")
     )]
     pub listeners: Vec<Listener>,
+
+    /// How the traffic between nodes is protected. The controller port always has mutual TLS.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub security: Security,
 
     /// Broker settings under Kafka's names, as numbers, booleans or strings. Those that can change while brokers run restart nothing. Identity, listeners and folders are the operator's to set.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -172,31 +177,6 @@ pub struct Resources {
     pub limits: BTreeMap<String, Scalar>,
 }
 
-#[derive(KubeSchema, Clone, Debug, Serialize, Deserialize)]
-pub struct Listener {
-    /// Names the port of the pods and Services and, in upper case, the Kafka listener.
-    #[schemars(length(max = 15), regex(pattern = r"^[a-z](-?[a-z0-9])*$"))]
-    #[x_kube(validation = Rule::new("!(self in ['controller', 'replication', 'metrics'])")
-        .message("the names controller, replication and metrics are reserved"))]
-    pub name: String,
-
-    /// The port of the brokers and of the bootstrap Service.
-    #[schemars(range(min = 1024, max = 65535))]
-    #[x_kube(validation = Rule::new("!(self in [9090, 9091, 9404])")
-        .message("the ports 9090, 9091 and 9404 are reserved"))]
-    pub port: i32,
-
-    /// Internal, the default, is reached from inside the Kubernetes cluster.
-    #[serde(default, rename = "type", skip_serializing_if = "is_default")]
-    pub exposure: Exposure,
-}
-
-#[derive(JsonSchema, Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub enum Exposure {
-    #[default]
-    Internal,
-}
-
 impl KafkaClusterSpec {
     /// The bytes a second at which each broker copies the replicas that it is given.
     pub fn throttle(&self) -> i64 {
@@ -205,10 +185,10 @@ impl KafkaClusterSpec {
 }
 
 /// Also keeps the default out of the schema: inside a list, Argo CD would show it as drift.
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
 fn default_listeners() -> Vec<Listener> {
-    vec![Listener { name: "clients".into(), port: 9092, exposure: Exposure::Internal }]
+    vec![Listener { name: "clients".into(), port: 9092, ..Default::default() }]
 }

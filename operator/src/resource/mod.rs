@@ -1,6 +1,7 @@
 //! The custom resources. Their doc comments become what `kubectl explain` shows.
 
 mod cluster;
+mod listener;
 mod operations;
 mod pod_template;
 mod scalar;
@@ -11,7 +12,8 @@ mod topic;
 use kube::CustomResourceExt;
 
 pub use cluster::VolumePolicy;
-pub use cluster::{KafkaCluster, KafkaClusterSpec, Listener, Resources, Storage};
+pub use cluster::{KafkaCluster, KafkaClusterSpec, Resources, Storage};
+pub use listener::{Authentication, Exposure, Listener};
 pub use operations::{UnavoidableOutage, ZONE_LABEL};
 pub use pod_template::PodTemplate;
 pub use scalar::Scalar;

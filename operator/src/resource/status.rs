@@ -74,17 +74,21 @@ pub struct ListenerStatus {
     /// The listener's name.
     pub name: String,
 
-    /// The value for a client's bootstrap.servers.
+    /// The value for a client's bootstrap.servers. Empty until an external listener has an address.
     pub bootstrap_servers: String,
+
+    /// What a client must trust, in PEM, if the listener has TLS and its Secret a ca.crt.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub certificate_authority: Option<String>,
 }
 
 #[derive(JsonSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Operation {
-    /// Rolling, Scaling, ChangingVoters, Moving or Resizing.
+    /// Rolling, Scaling, ChangingVoters, Moving, Resizing or Exposing.
     pub kind: OperationKind,
 
-    /// What holds it up, if anything: Pods, MinReadySeconds, Replicas, Quorum, Voters, Volumes, DisruptionBudget, UnavoidableOutage or OtherChange.
+    /// What holds it up, if anything: Pods, MinReadySeconds, Replicas, Quorum, Voters, Volumes, DisruptionBudget, UnavoidableOutage, Secret, Addresses or OtherChange.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub waiting_for: Option<String>,
 
@@ -99,6 +103,7 @@ pub enum OperationKind {
     ChangingVoters,
     Moving,
     Resizing,
+    Exposing,
 }
 
 impl OperationKind {
@@ -109,6 +114,7 @@ impl OperationKind {
             OperationKind::ChangingVoters => "ChangingVoters",
             OperationKind::Moving => "Moving",
             OperationKind::Resizing => "Resizing",
+            OperationKind::Exposing => "Exposing",
         }
     }
 }

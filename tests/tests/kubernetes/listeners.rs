@@ -8,7 +8,7 @@ use std::{fs, thread};
 use anyhow::{Context, Result, anyhow, ensure};
 use klamm_protocol::Timestamp;
 use klamm_protocol::messages::alter_user_scram_credentials::{AlterUserScramCredentialsRequest, Upsertion};
-use klamm_security::{Password, ScramHash};
+use klamm_security::ScramHash;
 use klamm_tests::raw::{Connection, only, succeeded};
 use klamm_tls::{Issued, Validity};
 use serde_json::{Value, json};
@@ -27,9 +27,11 @@ fn an_outside_client_produces_with_tls_and_scram_while_the_certificate_rotates()
         let outside = json!({"name": "outside", "port": 9094, "type": "NodePort", "tls": {}, "authentication": "ScramSha512"});
         s.start(json!({"listeners": [{"name": "clients", "port": 9092}, outside]}))?;
         add_user(s, "shop", "open-sesame")?;
-        let client = Client::of(s, "security.protocol=sasl_ssl sasl.mechanism=SCRAM-SHA-512 sasl.username=shop")?;
+        let client =
+            Client::of(s, "security.protocol=sasl_ssl sasl.mechanism=SCRAM-SHA-512 sasl.username=shop")?;
         let wrong = eventually("a refusal", || {
-            let refusal = client.kcat("-X sasl.password=wrong -L", "").err().context("it got in")?.to_string();
+            let refusal =
+                client.kcat("-X sasl.password=wrong -L", "").err().context("it got in")?.to_string();
             ensure!(refusal.contains("SASL"), "{refusal}");
             Ok(refusal)
         })?;
@@ -39,12 +41,14 @@ fn an_outside_client_produces_with_tls_and_scram_while_the_certificate_rotates()
         let mut brokers = BTreeSet::new();
         for ordinal in 0..3 {
             let host = s.get(&format!("pod/main-kafka-{ordinal}"))?["status"]["hostIP"].take();
-            let port = s.get(&format!("service/main-outside-{ordinal}"))?["spec"]["ports"][0]["nodePort"].take();
+            let port =
+                s.get(&format!("service/main-outside-{ordinal}"))?["spec"]["ports"][0]["nodePort"].take();
             brokers.insert(format!("{}:{port}", host.as_str().unwrap_or_default()));
         }
         client.await_brokers(&brokers)?;
         let lives = s.lives()?;
-        let sent = client.produce_during(|| rotate(&brokers, || s.kubectl("delete secret main-kafka-tls").map(drop)))?;
+        let sent = client
+            .produce_during(|| rotate(&brokers, || s.kubectl("delete secret main-kafka-tls").map(drop)))?;
         audit(&s.bootstrap(), TOPIC, sent)?;
         s.await_healthy()?;
         ensure!(s.lives()? == lives, "a broker restarted");
@@ -67,7 +71,10 @@ fn a_load_balancer_serves_a_given_secret_which_may_be_missing_broken_or_renewed(
         for name in ["0", "1", "2", "boot"].map(|suffix| format!("service/main-outside-{suffix}")) {
             let address = eventually(&name, || s.get(&name))?["spec"]["clusterIP"].take();
             let status = json!({"status": {"loadBalancer": {"ingress": [{"ip": address}]}}});
-            s.pipe(&status.to_string(), &format!("patch {name} --subresource status --type merge --patch-file /dev/stdin"))?;
+            s.pipe(
+                &status.to_string(),
+                &format!("patch {name} --subresource status --type merge --patch-file /dev/stdin"),
+            )?;
             hosts.push(address.as_str().unwrap_or_default().to_owned());
         }
         await_message(s, "Exposing", "Secret given does not exist")?;
@@ -80,17 +87,26 @@ fn a_load_balancer_serves_a_given_secret_which_may_be_missing_broken_or_renewed(
         give(&first.certificate, first.key.reveal())?;
         s.await_healthy()?;
 
-        let (client, identity) = (Client::of(s, "security.protocol=ssl")?, authority.sign("shop", &[], ALWAYS)?);
-        let store = client.save("store.pem", &format!("{}{}", identity.certificate, identity.key.reveal()))?;
+        let (client, identity) =
+            (Client::of(s, "security.protocol=ssl")?, authority.sign("shop", &[], ALWAYS)?);
+        let store =
+            client.save("store.pem", &format!("{}{}", identity.certificate, identity.key.reveal()))?;
         let client = client.with(&format!("ssl.certificate.location={store} ssl.key.location={store}"));
         let brokers = hosts[..3].iter().map(|host| format!("{host}:9094")).collect();
         client.await_brokers(&brokers)?;
         let (lives, second) = (s.lives()?, authority.sign("brokers", &hosts, ALWAYS)?);
         let sent = client.produce_during(|| {
             give(&second.certificate, first.key.reveal())?;
-            await_message(s, "InvalidCertificate", "Secret given: tls.crt does not start with the certificate")?;
+            await_message(
+                s,
+                "InvalidCertificate",
+                "Secret given: tls.crt does not start with the certificate",
+            )?;
             eventually("a broker to say so", || {
-                ensure!(s.kubectl("logs main-kafka-0")?.contains("keeping the old certificates"), "it has not");
+                ensure!(
+                    s.kubectl("logs main-kafka-0")?.contains("keeping the old certificates"),
+                    "it has not"
+                );
                 Ok(())
             })?;
             rotate(&brokers, || give(&second.certificate, second.key.reveal()))
@@ -150,10 +166,13 @@ struct Client {
 impl Client {
     fn of(s: &Scenario, settings: &str) -> Result<Client> {
         let listener = s.status()?["listeners"][1].take();
-        let text = |field: &str| listener[field].as_str().with_context(|| format!("{listener} lacks {field}"));
-        let client = Client { line: format!("kcat -b {}", text("bootstrapServers")?), folder: tempfile::tempdir()? };
+        let text =
+            |field: &str| listener[field].as_str().with_context(|| format!("{listener} lacks {field}"));
+        let client =
+            Client { line: format!("kcat -b {}", text("bootstrapServers")?), folder: tempfile::tempdir()? };
         let trust = client.save("ca.crt", text("certificateAuthority")?)?;
-        Ok(client.with(&format!("ssl.ca.location={trust} ssl.endpoint.identification.algorithm=https {settings}")))
+        Ok(client
+            .with(&format!("ssl.ca.location={trust} ssl.endpoint.identification.algorithm=https {settings}")))
     }
 
     fn with(mut self, settings: &str) -> Client {
@@ -175,7 +194,8 @@ impl Client {
         eventually("each broker's outside address", || {
             let metadata: Value = serde_json::from_str(&self.kcat("-L -J", "")?)?;
             let brokers = metadata["brokers"].as_array().into_iter().flatten();
-            let seen: BTreeSet<_> = brokers.filter_map(|broker| Some(broker["name"].as_str()?.to_owned())).collect();
+            let seen: BTreeSet<_> =
+                brokers.filter_map(|broker| Some(broker["name"].as_str()?.to_owned())).collect();
             ensure!(seen == *want, "{seen:?} is not {want:?}");
             want.iter().try_for_each(|broker| served(broker).map(drop))
         })
@@ -206,13 +226,16 @@ fn rotate(brokers: &BTreeSet<String>, change: impl FnOnce() -> Result<()>) -> Re
     let before = brokers.iter().map(|broker| served(broker)).collect::<Result<BTreeSet<_>>>()?;
     change()?;
     brokers.iter().try_for_each(|broker| {
-        eventually("a new certificate", || (!before.contains(&served(broker)?)).then_some(()).context("it is the old one"))
+        eventually("a new certificate", || {
+            (!before.contains(&served(broker)?)).then_some(()).context("it is the old one")
+        })
     })
 }
 
 /// In TLS 1.3 a server shows its certificate before it refuses the client's lack of one.
 fn served(address: &str) -> Result<String> {
-    let output = run(&format!("openssl s_client -connect {address}")).unwrap_or_else(|refused| refused.to_string());
+    let output =
+        run(&format!("openssl s_client -connect {address}")).unwrap_or_else(|refused| refused.to_string());
     let certificate = output.split("-----").skip_while(|piece| *piece != "BEGIN CERTIFICATE").nth(1);
     Ok(certificate.with_context(|| format!("{address} showed no certificate: {output}"))?.to_owned())
 }
@@ -232,7 +255,7 @@ fn add_user(s: &Scenario, name: &str, password: &str) -> Result<()> {
         mechanism: 2,
         iterations,
         salt: salt.to_vec().into(),
-        salted_password: ScramHash::Sha512.stretch(&Password::new(password), salt, iterations.unsigned_abs()).into(),
+        salted_password: ScramHash::Sha512.stretch(&password.into(), salt, iterations).into(),
     };
     let request = AlterUserScramCredentialsRequest { upsertions: vec![upsertion], ..Default::default() };
     eventually("the user", || {

@@ -37,7 +37,7 @@ pub use isr::{ChangeIsrs, IsrChange};
 pub use liveness::{Disconnected, Observer, PortRefused, TICK, TakeOver, Tick};
 pub use producer_ids::AllocateProducerIds;
 pub use recovery::{LogEnd, ReportLogEnds};
-pub use setup::{Configure, Retire, SetMinInSync, SetZone};
+pub use setup::{Configure, Retire, SetAddresses, SetMinInSync, SetZone};
 pub use topics::{CreateTopics, MAX_PARTITIONS, MAX_PARTITIONS_PER_REQUEST};
 pub use upkeep::{MayStop, QuorumMember, RaiseVersion};
 

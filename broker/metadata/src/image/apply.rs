@@ -35,7 +35,8 @@ impl Image {
             }
             Record::Broker(BrokerRecord { registration, epoch, fenced, shutting_down }) => {
                 let zone = self.broker(registration.id).and_then(|before| before.zone.clone());
-                let broker = Broker { registration, epoch, fenced, shutting_down, zone };
+                let addresses = self.broker(registration.id).map_or(Vec::new(), |before| before.addresses.clone());
+                let broker = Broker { registration, epoch, fenced, shutting_down, zone, addresses };
                 changes.brokers.insert(broker.id());
                 self.brokers.insert(broker.id(), Arc::new(broker));
                 self.derive_default_min_isr();
@@ -82,6 +83,12 @@ impl Image {
                 let broker = self.brokers.get_mut(&record.id);
                 let broker = broker.ok_or_else(|| contradiction("the broker is not registered"))?;
                 Arc::make_mut(broker).zone = Some(record.zone);
+                changes.brokers.insert(record.id);
+            }
+            Record::Addresses(record) => {
+                let broker = self.brokers.get_mut(&record.id);
+                let broker = broker.ok_or_else(|| contradiction("the broker is not registered"))?;
+                Arc::make_mut(broker).addresses = record.addresses;
                 changes.brokers.insert(record.id);
             }
             Record::User(user) => self.access_mut().users.set(user),

@@ -71,6 +71,8 @@ pub struct Broker {
     pub shutting_down: bool,
     /// Where an operator found it to run. Empty if that place has no name.
     pub zone: Option<String>,
+    /// Where an operator found clients to reach it. These replace what it advertises itself.
+    pub addresses: Vec<crate::Endpoint>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -263,8 +265,11 @@ impl Broker {
         self.registration.rack.as_deref().or(self.zone.as_deref().filter(|zone| !zone.is_empty()))
     }
 
+    /// A broker that advertises a name under `.invalid` stays out of sight until it is told its address.
     pub fn endpoint(&self, listener: &str) -> Option<&crate::Endpoint> {
-        self.registration.endpoints.iter().find(|endpoint| endpoint.listener == listener)
+        let own = self.registration.endpoints.iter().find(|endpoint| endpoint.listener == listener)?;
+        let told = self.addresses.iter().find(|endpoint| endpoint.listener == listener);
+        told.or((!own.host.ends_with(".invalid")).then_some(own))
     }
 
     /// Neither fenced nor shutting down.

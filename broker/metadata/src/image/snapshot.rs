@@ -4,7 +4,7 @@ use bytes::Bytes;
 
 use super::{Changes, Image};
 use crate::record::{ClusterRecord, GroupSettingsRecord, NodeSettingsRecord, OwnershipRecord, TopicRecord, encode_records};
-use crate::record::{Setup, ZoneRecord};
+use crate::record::{AddressesRecord, Setup, ZoneRecord};
 use crate::{Batch, MetadataError, Record, SettingMap};
 
 impl Image {
@@ -35,11 +35,15 @@ impl Image {
         let zones = self.brokers().filter_map(|broker| {
             Some(Record::Zone(ZoneRecord { id: broker.id(), zone: broker.zone.clone()? }))
         });
+        let addresses = self.brokers().filter(|broker| !broker.addresses.is_empty()).map(|broker| {
+            Record::Addresses(AddressesRecord { id: broker.id(), addresses: broker.addresses.clone() })
+        });
         let setup = (*self.setup != Setup::default()).then(|| Record::Setup(self.setup().clone()));
         let mut records = (cluster.into_iter())
             .chain([Record::NextProducerId(self.next_producer_id), Record::Plan(self.plan().clone())])
             .chain(self.brokers().map(|broker| broker.clone().into()))
             .chain(zones)
+            .chain(addresses)
             .chain(setup)
             .chain(settings)
             .chain(self.access_records())

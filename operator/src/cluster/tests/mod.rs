@@ -198,6 +198,7 @@ fn nothing() -> Observed {
         budget: None,
         pods: Vec::new(),
         claims: Vec::new(),
+        listeners: Default::default(),
         report: Err(Silence::Unreachable(None)),
         zones: Default::default(),
         may_stop: Default::default(),

@@ -93,6 +93,7 @@ fn a_running_broker_stops_only_when_nothing_speaks_against_it() {
 fn a_bad_revision_stops_at_one_pod_and_is_repaired_without_a_quorum() {
     let halted = || rolling(3).renewed(2).crashed(2);
     let late = json!({"rollout": {"progressDeadlineSeconds": 599}});
+    let uncreated = || rolling(3).with(|observed| drop(observed.pods.pop()));
     let all_bad = || rolling(3).crashed(0).crashed(1).crashed(2).silent();
     expect([
         ("it halts", halted(), "wait Pods..main-kafka-2 is in ErrImagePull"),
@@ -102,6 +103,9 @@ fn a_bad_revision_stops_at_one_pod_and_is_repaired_without_a_quorum() {
             halted().edit(late.clone()),
             "ProgressDeadlineExceeded..| wait Pods..",
         ),
+        ("stopping is not overdue", rolling(3).stopping(2).crashed(2).edit(late.clone()), "wait Pods.."),
+        ("a pod is never created", uncreated().reported().edit(late.clone()), "ProgressDeadlineExceeded..does not exist.."),
+        ("it has only just gone", uncreated().edit(late.clone()), "wait Pods.."),
         ("catching up is not overdue", rolling(3).renewed(2).unready(2).edit(late), "wait Pods.."),
         ("reverted", halted().edit(json!({"image": null})).applied().verdict(NotYet), "delete main-kafka-2"),
         ("all are bad", all_bad(), "delete main-kafka-2"),

@@ -47,6 +47,30 @@ fn a_zone_is_the_rack_and_outlives_restarts() {
 }
 
 #[test]
+fn a_told_address_outlives_restarts_and_an_unknown_one_is_never_shown() {
+    let endpoint = |listener: &str, host: &str| crate::Endpoint { listener: listener.into(), host: host.into(), port: 1 };
+    let start = |cluster: &mut Cluster| {
+        cluster.kill(1);
+        let mut register = cluster.new_process(1, Restart::Clean);
+        register.registration.endpoints = vec![endpoint("IN", "pod"), endpoint("OUT", "unknown.invalid")];
+        cluster.connect(register);
+    };
+    let hosts = |cluster: &Cluster| {
+        let broker = cluster.image.broker(NodeId(1)).unwrap();
+        ["IN", "OUT", "GONE"].map(|name| broker.endpoint(name).map_or("", |it| &it.host)).join(",")
+    };
+    let tell = |cluster: &mut Cluster, addresses| code(cluster.decide(crate::decide::SetAddresses(NodeId(1), addresses)));
+    let mut cluster = Cluster::of(1);
+    start(&mut cluster);
+    assert_eq!(hosts(&cluster), "pod,,");
+    assert_eq!(tell(&mut cluster, vec![endpoint("OUT", "node"), endpoint("GONE", "node")]), ErrorCode::NONE);
+    start(&mut cluster);
+    cluster.replace_controller(None);
+    assert_eq!(tell(&mut cluster, vec![endpoint("OUT", "")]), ErrorCode::INVALID_REQUEST);
+    assert_eq!(hosts(&cluster), "pod,node,");
+}
+
+#[test]
 fn only_a_stopped_and_empty_broker_retires() {
     let mut cluster = Cluster::of(3);
     cluster.create(assigned("t", &[&[1, 2]]));
