@@ -1,70 +1,10 @@
-//! What a GitOps tool relies on: early refusals, honest conditions, and quiet.
+//! What a GitOps tool relies on: honest conditions, and quiet.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use crate::install::{HOME, NAMESPACE};
-use crate::shell::{eventually, pipe, run};
-
-fn expect_refusal(outcome: Result<String>, message: &str) -> Result<()> {
-    match outcome {
-        Err(refusal) if refusal.to_string().contains(message) => Ok(()),
-        other => bail!("wanted a refusal with {message:?}, got {other:?}"),
-    }
-}
-
-pub fn bad_manifests_are_refused_at_apply() -> Result<()> {
-    let topic = |name: &str, factor: i32, minimum: i32| {
-        let topic =
-            json!({"name": name, "partitions": 1, "replicationFactor": factor, "minInSyncReplicas": minimum});
-        json!({"topics": [topic]})
-    };
-    for (spec, message) in [
-        (json!({"storage": {"size": "10GB"}}), "size must be a positive quantity"),
-        (json!({"storage": {"size": "1Gi"}}), "size is below what is provisioned"),
-        (json!({"storage": {"storageClassName": "other"}}), "storageClassName is immutable"),
-        (json!({"controllers": 2}), "controllers must be 1, 3 or 5"),
-        (json!({"controllers": 5}), "replicas must be at least controllers"),
-        (
-            json!({"listeners": [{"name": "a", "port": 9092}, {"name": "b", "port": 9092}]}),
-            "ports must be unique",
-        ),
-        (json!({"listeners": [{"name": "a", "port": 9091}]}), "are reserved"),
-        (json!({"listeners": [{"name": "controller", "port": 9092}]}), "are reserved"),
-        (json!({"podTemplate": {"labels": {"klamm.io/cluster": "other"}}}), "are reserved"),
-        (topic("__consumer_offsets", 3, 2), "reserved topic name"),
-        (topic("a", 2, 3), "minInSyncReplicas exceeds replicationFactor"),
-        (json!({"topics": [{"name": "a", "partitions": 1, "minInSyncReplicas": 4}]}), "exceeds replicas"),
-        (topic("a", 4, 2), "replicationFactor exceeds replicas"),
-    ] {
-        expect_refusal(HOME.patch_object("kafkacluster/main", spec, "--dry-run=server"), message)?;
-    }
-    expect_refusal(
-        HOME.kubectl("scale kafkacluster/main --replicas 2 --dry-run=server"),
-        "exceeds replicas",
-    )?;
-
-    let create = |name: &str| {
-        let topics: Vec<_> = (0..500).map(|n| json!({"name": format!("t{n}"), "partitions": 1})).collect();
-        let spec = json!({
-            "replicas": 1,
-            "storage": {"size": "1Gi"},
-            "resources": {"requests": {"cpu": 0.5}},
-            "config": {"a": 1, "b": 0.5, "c": true, "d": "text"},
-            "topics": topics,
-        });
-        let cluster = json!({
-            "apiVersion": "klamm.io/v1alpha1",
-            "kind": "KafkaCluster",
-            "metadata": {"name": name},
-            "spec": spec,
-        });
-        pipe(&cluster.to_string(), &format!("kubectl -n {NAMESPACE} create --dry-run=server --filename -"))
-    };
-    create(&"a".repeat(40))?;
-    expect_refusal(create(&"a".repeat(41)), "at most 40 characters")?;
-    expect_refusal(create("has.dot"), "DNS label")
-}
+use crate::install::HOME;
+use crate::shell::{eventually, expect_refusal, run};
 
 pub fn what_cannot_be_done_is_reported_and_can_be_taken_back() -> Result<()> {
     let pods = || HOME.kubectl("get pods --selector klamm.io/cluster --output jsonpath={..metadata.uid}");
@@ -110,14 +50,14 @@ pub fn an_idle_operator_writes_nothing_even_when_restarted() -> Result<()> {
     let writes = || {
         requests(
             "APPLY",
-            &["kafkaclusters", "statefulsets", "services", "configmaps", "poddisruptionbudgets"],
+            &["kafkaclusters", "kafkatopics", "statefulsets", "services", "configmaps", "poddisruptionbudgets"],
         )
     };
     // Each pass reads the resource once, and nothing else does while this waits.
     let await_passes = || {
         let reads = requests("GET", &["kafkaclusters"])?;
-        eventually("two more passes", || {
-            ensure!(requests("GET", &["kafkaclusters"])? >= reads + 2.0);
+        eventually("two more passes over the cluster, and over its topics", || {
+            ensure!(requests("GET", &["kafkaclusters"])? >= reads + 4.0);
             Ok(())
         })
     };

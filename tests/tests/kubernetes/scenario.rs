@@ -1,7 +1,7 @@
 //! A test with namespaces and an operator of its own, so that any number can share one Kubernetes cluster.
 
 use std::ops::Deref;
-use std::sync::OnceLock;
+use std::sync::{OnceLock, RwLock};
 
 use anyhow::{Context, Result, anyhow};
 use serde_json::{Value, json};
@@ -11,6 +11,9 @@ use crate::namespace::Namespace;
 use crate::shell::{eventually, run, variable};
 
 pub const OPERATOR: &str = "--selector app.kubernetes.io/name=klamm-operator";
+
+/// Held for writing by a test that acts on nodes or on all namespaces.
+pub static TURN: RwLock<()> = RwLock::new(());
 
 /// Stands for the namespace of its cluster.
 pub struct Scenario {
@@ -31,13 +34,28 @@ impl Deref for Scenario {
 
 /// Installs the chart, runs `body`, shows the state of things if that fails, and removes everything.
 pub fn scenario(name: &str, body: impl FnOnce(&Scenario) -> Result<()>) -> Result<()> {
+    let _shared = TURN.read();
+    play(name, body)
+}
+
+/// A [`scenario`] that no other runs beside.
+pub fn scenario_alone(name: &str, body: impl FnOnce(&Scenario) -> Result<()>) -> Result<()> {
+    let _alone = TURN.write();
+    play(name, body)
+}
+
+/// Installs the resource definitions, once.
+pub fn define() -> Result<()> {
     static DEFINITIONS: OnceLock<Result<String>> = OnceLock::new();
     let defined = DEFINITIONS.get_or_init(|| {
         run("kubectl apply --server-side --force-conflicts --filename crds")?;
         eventually("the definitions", || run("kubectl wait --for=condition=Established --filename crds"))
     });
-    defined.as_ref().map_err(|error| anyhow!("{error:#}"))?;
+    defined.as_ref().map(drop).map_err(|error| anyhow!("{error:#}"))
+}
 
+fn play(name: &str, body: impl FnOnce(&Scenario) -> Result<()>) -> Result<()> {
+    define()?;
     let name = format!("klamm-{name}-{}", std::process::id());
     let scenario = Scenario {
         home: Namespace::create(&name, "restricted")?,
@@ -55,8 +73,7 @@ pub fn image() -> Result<String> {
 
 /// The same image under another name, which to the operator and to a StatefulSet is another image.
 pub fn next_image() -> Result<String> {
-    let image = image()?;
-    variable("KLAMM_TEST_NEXT_IMAGE").or(Ok(format!("docker.io/library/{image}")))
+    Ok(format!("docker.io/library/{}", image()?))
 }
 
 /// Three brokers and the load's topic. `fields` is merged into that spec, where null removes a field.

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 /// Without `-E`, kcat gives up when its first connection fails, as one to a replaced pod may.
 pub const KCAT: &str = "kcat -E";
@@ -37,9 +37,16 @@ pub fn eventually<T>(what: &str, mut attempt: impl FnMut() -> Result<T>) -> Resu
     let deadline = Instant::now() + PATIENCE;
     loop {
         match attempt() {
-            Err(_) if Instant::now() < deadline => std::thread::sleep(Duration::from_millis(500)),
+            Err(_) if Instant::now() < deadline => std::thread::sleep(Duration::from_secs(1)),
             outcome => return outcome.with_context(|| format!("gave up waiting for {what}")),
         }
+    }
+}
+
+pub fn expect_refusal(outcome: Result<String>, message: &str) -> Result<()> {
+    match outcome {
+        Err(refusal) if refusal.to_string().contains(message) => Ok(()),
+        other => bail!("wanted a refusal with {message:?}, got {other:?}"),
     }
 }
 
