@@ -80,6 +80,21 @@ impl Cluster {
         })
     }
 
+    /// Waits until every replica of every topic is in sync, so that any broker may be killed next.
+    #[track_caller]
+    pub fn wait_until_whole(&self) {
+        self.eventually("all replicas are in sync", || {
+            let everything = metadata::MetadataRequest { topics: None, ..Default::default() };
+            for node in self.live_brokers() {
+                for topic in node.try_connect()?.call(13, &everything)?.topics {
+                    let lacking = topic.partitions.iter().find(|p| p.isr_nodes.len() < p.replica_nodes.len());
+                    ensure!(lacking.is_none(), "{:?} has {lacking:?}", topic.name);
+                }
+            }
+            Ok(())
+        });
+    }
+
     /// Waits until all replicas are in sync, and their segments hold the same bytes.
     #[track_caller]
     pub fn wait_for_equal_replicas(&self, partition: &Partition) {
