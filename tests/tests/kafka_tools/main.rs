@@ -10,9 +10,15 @@
 
 mod tool;
 
+mod access;
 mod admin;
 mod cleaning;
 mod dump_log;
+mod group_records;
+mod groups;
 mod records;
 mod same_file;
+mod tls;
+mod transaction_logs;
+mod transactions;
 mod upkeep;

@@ -4,7 +4,9 @@ use std::io::{Seek, Write};
 use std::process::Command;
 use std::sync::Once;
 
+use klamm_tests::raw::{Partition, StoredBatch};
 use klamm_tests::{Cluster, Process, Program};
+use serde_json::Value;
 
 /// The first use may download Kafka, which takes longer than a test waits for anything.
 pub fn install() {
@@ -59,4 +61,27 @@ pub fn run_with_input(cluster: &Cluster, line: &str, input: &str) -> String {
 pub fn field<'a>(line: &'a str, label: &str) -> &'a str {
     let mut words = line.split_whitespace().skip_while(|word| word.strip_suffix(':') != Some(label));
     words.nth(1).unwrap_or_else(|| panic!("no {label} in {line:?}"))
+}
+
+/// The words of the table's row that starts with `first`.
+#[track_caller]
+pub fn row<'a>(table: &'a str, first: &str) -> Vec<&'a str> {
+    let mut rows = table.lines().map(|line| line.split_whitespace().collect::<Vec<_>>());
+    rows.find(|words| words.first() == Some(&first)).unwrap_or_else(|| panic!("no {first} in {table}"))
+}
+
+/// An internal topic of one partition, as one of the console consumer's formatters prints it.
+#[track_caller]
+pub fn formatted(cluster: &Cluster, topic: &str, formatter: &str) -> Vec<Value> {
+    let partition = &Partition::listed_in(&cluster.connect().describe(topic).unwrap())[0];
+    let stored = cluster.node(cluster.leader(partition)).stored(partition).unwrap();
+    let batches = StoredBatch::split(&stored);
+    let records = batches.iter().filter(|batch| !batch.is_control);
+    let count: i64 = records.map(|batch| batch.next_offset.0 - batch.base_offset.0).sum();
+    let options = format!("--partition 0 --offset earliest --max-messages {count}");
+    let class = format!("org.apache.kafka.tools.consumer.{formatter}");
+    let output = run(cluster, &format!("console-consumer --topic {topic} {options} --formatter {class}"));
+    // Objects follow each other, with or without line breaks, and then comes a summary.
+    let objects = &output[output.find('{').expect(&output)..=output.rfind('}').expect(&output)];
+    serde_json::Deserializer::from_str(objects).into_iter().collect::<Result<_, _>>().expect(&output)
 }
