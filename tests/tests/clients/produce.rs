@@ -1,7 +1,8 @@
 //! What a write stores, and what is refused.
 
 use anyhow::ensure;
-use klamm_protocol::{ErrorCode, Offset, PartitionIndex, TopicId};
+use klamm_protocol::record::{BatchBuilder, Codec};
+use klamm_protocol::{ErrorCode, Offset, PartitionIndex, Timestamp, TopicId};
 use klamm_tests::Cluster;
 use klamm_tests::raw::{Acks, Batch, NewTopic, Partition, StoredBatch, topic, topic_on};
 use rdkafka::Message;
@@ -10,6 +11,37 @@ use rdkafka::producer::BaseRecord;
 
 use crate::librdkafka::{Writer, numbered, read, texts, write};
 use crate::{A, B, C};
+
+/// librdkafka and Java use the list to tell a record's own fault from its neighbour's.
+#[test]
+fn a_refusal_names_every_bad_record_up_to_a_limit() {
+    let cluster = Cluster::of(1).start();
+    let partitions = cluster.create(topic("keyed", 2, 1).with("cleanup.policy", "compact"));
+    let batch = |records: &[(Option<&str>, i64)]| {
+        let mut builder = BatchBuilder::new(Codec::None);
+        for (key, time) in records {
+            builder.push(Timestamp(*time), key.map(str::as_bytes), None);
+        }
+        builder.finish().unwrap().to_bytes()
+    };
+    let (good, keyless, future) = ((Some("key"), 1), (None, 1), (Some("key"), i64::MAX / 2));
+    for (records, code, named) in [
+        ([keyless, good, keyless, good], ErrorCode::INVALID_RECORD, [0, 2]),
+        ([good, future, good, future], ErrorCode::INVALID_TIMESTAMP, [1, 3]),
+        ([good, keyless, future, good], ErrorCode::INVALID_TIMESTAMP, [1, 2]),
+    ] {
+        let answer = cluster.connect().produce(&partitions[0], Acks::All, batch(&records)).unwrap();
+        let indexes: Vec<_> = answer.record_errors.iter().map(|error| error.batch_index).collect();
+        assert_eq!((answer.error_code, &indexes[..]), (code, &named[..]));
+    }
+
+    let [mut request, mut second] =
+        [0, 1].map(|index| partitions[index].produce(Acks::All, batch(&vec![keyless; 12_000])));
+    request.topic_data[0].partition_data.append(&mut second.topic_data[0].partition_data);
+    let answers = &cluster.connect().call(13, &request).unwrap().responses[0].partition_responses;
+    assert_eq!([0, 1].map(|index| answers[index].record_errors.len()), [10_000, 1]);
+    assert_eq!(cluster.end(&partitions[0]), Offset(0));
+}
 
 #[test]
 fn every_acks_level_stores_every_record_in_order_on_every_replica() {
