@@ -152,6 +152,11 @@ pub(super) const ALL: &[Setting] = &[
     idle("replication.quota.window.num", int(1)).or("11"),
     idle("replication.quota.window.size.seconds", int(1)).or("1"),
     idle("request.timeout.ms", ANY_INT).or("30000"),
+    // These only tune Kerberos. The settings that would turn it on are refused.
+    idle("sasl.kerberos.kinit.cmd", Text).or("/usr/bin/kinit").live(),
+    idle("sasl.kerberos.min.time.before.relogin", ANY_LONG).or("60000").live(),
+    idle("sasl.kerberos.ticket.renew.jitter", Double(f64::MIN, f64::MAX)).or("0.05").live(),
+    idle("sasl.kerberos.ticket.renew.window.factor", Double(f64::MIN, f64::MAX)).or("0.8").live(),
     idle("security.providers", Text),
     idle("share.coordinator.append.linger.ms", int(-1)).or("-1"),
     idle("share.coordinator.cached.buffer.max.bytes", int(524288)).or("1048588").live(),

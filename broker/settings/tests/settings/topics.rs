@@ -148,6 +148,8 @@ fn only_live_settings_change_while_a_broker_runs() {
         Err(InvalidSetting::ReadOnly { key: "log.retention.hours" })
     );
     assert!(matches!(check("message.max.bytes", "-1"), Err(InvalidSetting::Value { .. })));
+    assert_eq!(check("sasl.kerberos.min.time.before.relogin", "58000"), Ok(()));
+    assert!(check("sasl.kerberos.service.name", "kafka").is_err());
     assert!(matches!(check("ssl.key.password", "x"), Err(InvalidSetting::ReadOnly { .. })));
     assert!(matches!(check("principal.builder.class", "x"), Err(InvalidSetting::ReadOnly { .. })));
 }
