@@ -1,18 +1,15 @@
 //! `klamm serve`: one node of a cluster.
 
-use std::fs::File;
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use klamm_host::Host;
-use klamm_settings::{NodeSettings, SettingsError, Sources};
+use klamm_settings::{NodeSettings, SettingsError};
+use klamm_tools::key_and_value;
 use tokio_util::sync::CancellationToken;
 use tracing::warn;
 
 use crate::nodes;
-
-const MAX_FILE_BYTES: u64 = 1 << 20;
 
 /// Run one node of a cluster
 ///
@@ -34,14 +31,7 @@ pub async fn run(arguments: Arguments, shutdown: CancellationToken) -> Result<()
 }
 
 pub fn load(Arguments { file, overrides }: Arguments) -> Result<NodeSettings> {
-    let contents = file.as_ref().map(|path| read(path).with_context(|| format!("cannot read {path:?}")));
-    let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
-    let sources = Sources {
-        file: contents.transpose()?.unwrap_or_default(),
-        environment: std::env::vars_os().map(|(name, value)| (text(name), text(value))).collect(),
-        overrides,
-        host_name: rustix::system::uname().nodename().to_string_lossy().into_owned(),
-    };
+    let sources = klamm_tools::node_sources(file.as_deref(), overrides)?;
     let loaded = NodeSettings::load(&sources).map_err(|error| match error {
         SettingsError::Missing { .. } if file.is_none() => {
             anyhow::anyhow!(
@@ -54,16 +44,4 @@ pub fn load(Arguments { file, overrides }: Arguments) -> Result<NodeSettings> {
         warn!("{warning}");
     }
     Ok(loaded.settings)
-}
-
-fn read(path: &Path) -> Result<Vec<u8>> {
-    let mut contents = Vec::new();
-    let size = File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut contents)?;
-    ensure!(size as u64 <= MAX_FILE_BYTES, "it is over 1 MiB, too large for a settings file");
-    Ok(contents)
-}
-
-pub fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
-    let (key, value) = text.split_once('=').ok_or("expected KEY=VALUE")?;
-    Ok((key.to_owned(), value.to_owned()))
 }

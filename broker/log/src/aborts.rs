@@ -36,7 +36,8 @@ impl Abort {
         }
     }
 
-    fn decode(entry: &[u8; ABORT_ENTRY]) -> Abort {
+    /// Reads one entry of an index.
+    pub fn decode(entry: &[u8; ABORT_ENTRY]) -> Abort {
         let mut fields = &entry[size_of_val(&VERSION)..];
         let producer = ProducerId(fields.get_i64());
         let [first_offset, marker_offset, stable_offset] = std::array::from_fn(|_| Offset(fields.get_i64()));

@@ -39,6 +39,6 @@ pub use log::{Appended, Applicant, Log, Question, Read, Retention};
 pub use producers::Producer;
 pub use recovery::Recovery;
 pub use replica::ReplicaBatches;
-pub use search::{Found, TimestampSearch};
+pub use search::{Found, TimestampSearch, split_offset_entry, split_time_entry};
 pub use shape::{StartJob, SweepJob};
 pub use slice::{FileSlice, ReadRange, SliceSearch};

@@ -33,6 +33,9 @@ pub struct Producer {
     /// Past its last marker that left its epoch as it was, if this log appended that as the leader.
     #[wire(versions = 1..)]
     pub(crate) epoch_reused_from: Offset,
+    /// Its coordinator's name for that marker's transaction, likewise.
+    #[wire(versions = 1.., default = Offset::NONE)]
+    pub(crate) last_decision: Offset,
     /// That of its last marker.
     #[wire(versions = 1.., default = LeaderEpoch::NONE)]
     pub coordinator_epoch: LeaderEpoch,
@@ -127,6 +130,7 @@ impl Producers {
         if let Some(marker) = marker {
             (producer.last_marker, producer.coordinator_epoch) =
                 (written.last_offset, marker.coordinator_epoch);
+            producer.last_decision = Offset::NONE;
         }
         let ended = self.note_transaction(header, marker);
         if self.by_id.len() - self.open.len() > max_producers {

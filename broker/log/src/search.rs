@@ -105,12 +105,14 @@ impl View {
     }
 }
 
-fn split_offset_entry(entry: &[u8; OFFSET_ENTRY]) -> (u32, u32) {
+/// A relative offset, and the position of the batch that ends with it.
+pub fn split_offset_entry(entry: &[u8; OFFSET_ENTRY]) -> (u32, u32) {
     let both = u64::from_be_bytes(*entry);
     ((both >> 32) as u32, both as u32)
 }
 
-fn split_time_entry(entry: &[u8; TIME_ENTRY]) -> (Timestamp, u32) {
+/// A timestamp, and the relative offset at which the batch that holds it ends.
+pub fn split_time_entry(entry: &[u8; TIME_ENTRY]) -> (Timestamp, u32) {
     let [timestamp @ .., a, b, c, d] = *entry;
     (Timestamp(i64::from_be_bytes(timestamp)), u32::from_be_bytes([a, b, c, d]))
 }

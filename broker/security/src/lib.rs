@@ -16,5 +16,5 @@ pub use credential::{Credential, Password, ScramHash, User};
 pub use error::{Invalid, MAX_NAME_BYTES};
 pub use principal::Principal;
 pub use quota::{Allowance, Direction, Meter, QuotaEntity, Quotas, Rates, Selector};
-pub use sasl::{LoginError, Mechanism, PlainClaim, ScramChallenge, ScramClaim};
+pub use sasl::{LoginError, Mechanism, PlainClaim, ScramChallenge, ScramClaim, ScramProver};
 pub use tables::{AccessTables, Users};

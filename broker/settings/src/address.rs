@@ -15,6 +15,12 @@ pub struct Address {
 pub struct MalformedAddress;
 
 impl Address {
+    /// An entry of a client's list of brokers, which may carry spaces and a protocol.
+    pub fn of_bootstrap(text: &str) -> Result<Address, MalformedAddress> {
+        let address: Address = text.split_once("://").map_or(text, |(_, rest)| rest).trim().parse()?;
+        if address.host.is_empty() { Err(MalformedAddress) } else { Ok(address) }
+    }
+
     /// Whether this stands for every interface, and so for no place that one could connect to.
     pub(crate) fn is_wildcard(&self) -> bool {
         self.host.is_empty() || self.ip().is_some_and(|ip| ip.is_unspecified())

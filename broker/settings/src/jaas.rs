@@ -9,6 +9,15 @@ const SCRAM_MODULE: &str = "org.apache.kafka.common.security.scram.ScramLoginMod
 
 /// The `user_NAME` options of a PLAIN module. An error says what is wrong, and quotes nothing.
 pub(crate) fn plain_users(entry: &str) -> Result<BTreeMap<String, Password>, &'static str> {
+    let (module, options) = options(entry)?;
+    let users = options.iter().filter(|_| module == PLAIN_MODULE);
+    Ok(users
+        .filter_map(|(key, value)| Some((key.strip_prefix("user_")?.to_owned(), value.as_str().into())))
+        .collect())
+}
+
+/// An entry's module, and its options.
+pub(crate) fn options(entry: &str) -> Result<(String, BTreeMap<String, String>), &'static str> {
     let mut rest = entry;
     let module = word(&mut rest)?;
     if module != PLAIN_MODULE && module != SCRAM_MODULE {
@@ -18,20 +27,17 @@ pub(crate) fn plain_users(entry: &str) -> Result<BTreeMap<String, Password>, &'s
     {
         return Err("the word required must follow the module's name");
     }
-    let mut users = BTreeMap::new();
+    let mut options = BTreeMap::new();
     while !matches!(rest.trim(), ";" | "") {
         let key = word(&mut rest)?;
         rest = rest.trim_start().strip_prefix('=').ok_or("each option must be KEY=\"VALUE\"")?;
-        let value = word(&mut rest)?;
-        if let Some(name) = key.strip_prefix("user_").filter(|_| module == PLAIN_MODULE) {
-            users.insert(name.to_owned(), Password::from(value.as_str()));
-        }
+        options.insert(key, word(&mut rest)?);
     }
     // Without it, the lines that were meant to follow have probably been lost.
     if rest.trim().is_empty() {
         return Err("it must end with a semicolon, and each line before its last with a backslash");
     }
-    Ok(users)
+    Ok((module, options))
 }
 
 /// Takes a quoted text or a bare word off the front.

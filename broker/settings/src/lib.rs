@@ -6,6 +6,7 @@
 
 mod access;
 mod address;
+mod client;
 mod describe;
 mod error;
 mod factors;
@@ -31,6 +32,7 @@ mod voters;
 
 pub use access::{AccessSettings, InitialCredential, SaslSettings};
 pub use address::{Address, MalformedAddress};
+pub use client::{ClientLogin, ClientSettings, ClientSettingsError, ClientTls};
 pub use describe::{Described, Synonym};
 pub use error::{InvalidSetting, SettingsError, Warning};
 pub use factors::{Factors, is_cluster_wide};

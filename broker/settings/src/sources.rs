@@ -45,7 +45,7 @@ impl Sources {
     }
 }
 
-fn read_properties(file: &[u8]) -> Result<BTreeMap<String, String>, SettingsError> {
+pub(crate) fn read_properties(file: &[u8]) -> Result<BTreeMap<String, String>, SettingsError> {
     // A byte-order mark overrules the guess.
     let guess = if str::from_utf8(file).is_ok() { UTF_8 } else { WINDOWS_1252 };
     let (text, ..) = guess.decode(file);

@@ -6,10 +6,13 @@ mod group_member;
 mod librdkafka;
 mod load;
 
+mod access;
 mod admin;
 mod bad_frames;
+mod commands;
 mod compaction;
 mod connection_limits;
+mod consumer_groups;
 mod damage;
 mod failover;
 mod fetch;

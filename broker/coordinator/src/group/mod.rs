@@ -28,7 +28,7 @@ use classic::{Classic, Subscription};
 pub use command::{Client, Command, Reply};
 pub use config::{ConsumerConfig, GroupConfig};
 use consumer::Consumer;
-pub use consumer::{Assignor, Beat, Timing, Visible};
+pub use consumer::{Assignor, Beat, Timing, Visible, classic_assignment};
 use offsets::{Offsets, Pending};
 pub use record::Record;
 use record::StoredGroup;

@@ -17,8 +17,16 @@ pub enum Open {
     Existing,
     /// Creates the file if it is missing, and keeps its bytes if it is not.
     OrCreate,
+    /// As `OrCreate`, for a file that no other user may read.
+    Private,
     /// As `Existing`, for a file that this process may not write to, such as a mounted Secret.
     ReadOnly,
+}
+
+impl Open {
+    fn creates(self) -> bool {
+        matches!(self, Open::OrCreate | Open::Private)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

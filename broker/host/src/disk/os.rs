@@ -3,7 +3,7 @@
 use std::fs;
 use std::io::{self, IoSlice};
 use std::os::fd::{AsFd, BorrowedFd};
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -15,8 +15,9 @@ pub struct OsDisk;
 
 impl Disk for OsDisk {
     fn open(&self, path: &Path, mode: Open) -> io::Result<Arc<dyn File>> {
-        let (create, write) = (mode == Open::OrCreate, mode != Open::ReadOnly);
-        Ok(Arc::new(fs::File::options().read(true).write(write).create(create).truncate(false).open(path)?))
+        let mut options = fs::File::options();
+        options.read(true).write(mode != Open::ReadOnly).create(mode.creates()).truncate(false);
+        Ok(Arc::new(options.mode(if mode == Open::Private { 0o600 } else { 0o666 }).open(path)?))
     }
 
     fn list(&self, folder: &Path) -> io::Result<Vec<Entry>> {

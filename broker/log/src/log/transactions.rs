@@ -89,6 +89,33 @@ impl Log {
         Ok(appended)
     }
 
+    /// Appends a marker that leaves its producer's epoch as it is. `decision` rises with each transaction of
+    /// one coordinator, so that a copy which the network has held up does not end the next.
+    pub fn append_numbered_marker(
+        &mut self,
+        batch: &ValidBatch,
+        epoch: LeaderEpoch,
+        decision: Offset,
+    ) -> Result<Appended> {
+        let (producer, sent) = (batch.header().producer_id(), batch.header().producer_epoch());
+        let coordinator = Marker::read(batch.header(), batch.body()).map(|marker| marker.coordinator_epoch);
+        let known = self.state.producers.get(producer).filter(|it| Some(it.coordinator_epoch) == coordinator);
+        let mut reused_from = None;
+        if let Some(known) = known.filter(|known| decision <= known.last_decision) {
+            if known.has_transaction() || decision < known.last_decision {
+                return Err(LogError::StaleProducerEpoch { producer, sent, current: known.epoch });
+            }
+            // Its sender may still wait for a commit. It voids no answer about the next transaction.
+            reused_from = Some(known.epoch_reused_from);
+        }
+        let appended = self.append_marker(batch, epoch, false)?;
+        if let Some(known) = self.state.producers.get_mut(producer) {
+            known.last_decision = decision;
+            known.epoch_reused_from = reused_from.unwrap_or(known.epoch_reused_from);
+        }
+        Ok(appended)
+    }
+
     /// Below this, every transaction's marker is committed.
     pub fn last_stable_offset(&self, high_watermark: Offset) -> Offset {
         let open = self.state.producers.open_transactions().next();

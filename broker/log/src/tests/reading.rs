@@ -61,3 +61,10 @@ fn an_index_that_goes_bad_in_use_does_not_mislead() {
     disk.remove_file(&path(&named(0, "index"))).unwrap();
     assert_eq!(slice(&log, from(4)).unwrap().position, 4 * BATCH);
 }
+
+#[test]
+fn the_bytes_from_an_offset_span_segments() {
+    let (_, log) = filled(25);
+    let bytes = [-1, 0, 5, 20, 25, 99].map(|offset| log.bytes_from(Offset(offset)));
+    assert_eq!(bytes, [25, 25, 20, 5, 0, 0].map(|batches| batches * BATCH));
+}

@@ -1,4 +1,4 @@
-use crate::{ErrorCode, LeaderEpoch, NodeId, PartitionIndex, TopicId, Wire};
+use crate::{ErrorCode, IncarnationId, LeaderEpoch, NodeId, PartitionIndex, TopicId, Wire};
 
 #[derive(Clone, Debug, PartialEq, Wire)]
 #[wire(flexible = 9..)]
@@ -45,6 +45,9 @@ pub struct Broker {
     pub port: i32,
     #[wire(versions = 1..)]
     pub rack: Option<String>,
+    /// Klamm's own. Told only to a caller that has shown this broker's.
+    #[wire(versions = 9.., tag = 10_000)]
+    pub broker_pass: IncarnationId,
 }
 
 #[derive(Clone, Debug, PartialEq, Wire)]

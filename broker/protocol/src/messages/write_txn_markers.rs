@@ -1,4 +1,4 @@
-use crate::{ErrorCode, LeaderEpoch, PartitionIndex, ProducerEpoch, ProducerId, Wire};
+use crate::{ErrorCode, LeaderEpoch, Offset, PartitionIndex, ProducerEpoch, ProducerId, Wire};
 
 #[derive(Clone, Debug, Default, PartialEq, Wire)]
 #[wire(flexible = 1..)]
@@ -6,7 +6,7 @@ pub struct WriteTxnMarkersRequest {
     pub markers: Vec<MarkerRequest>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Wire)]
+#[derive(Clone, Debug, PartialEq, Wire)]
 pub struct MarkerRequest {
     pub producer_id: ProducerId,
     pub producer_epoch: ProducerEpoch,
@@ -15,12 +15,18 @@ pub struct MarkerRequest {
     pub coordinator_epoch: LeaderEpoch,
     #[wire(versions = 2..)]
     pub transaction_version: i8,
+    /// Klamm's own: where the coordinator has stored the outcome. It tells apart transactions of one epoch.
+    #[wire(versions = 2.., tag = 10000, default = Offset::NONE)]
+    pub decision: Offset,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Wire)]
 pub struct TopicRequest {
     pub name: String,
     pub partition_indexes: Vec<PartitionIndex>,
+    /// Klamm's own: the leadership that each marker is meant for, if not any.
+    #[wire(versions = 2.., tag = 10000)]
+    pub leader_epochs: Vec<LeaderEpoch>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Wire)]

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use super::{BatchHeader, Codec, HEADER_LEN, TimestampType, ValidBatch};
+use super::{BatchHeader, Codec, HEADER_LEN, Header, TimestampType, ValidBatch};
 use crate::{ProducerEpoch, ProducerId, Timestamp};
 
 #[derive(Debug)]
@@ -39,24 +39,32 @@ impl BatchBuilder {
     }
 
     pub fn push(&mut self, timestamp: Timestamp, key: Option<&[u8]>, value: Option<&[u8]>) {
+        self.push_with_headers(timestamp, key, value, &[]);
+    }
+
+    pub fn push_with_headers(
+        &mut self,
+        timestamp: Timestamp,
+        key: Option<&[u8]>,
+        value: Option<&[u8]>,
+        headers: &[Header],
+    ) {
         if self.count == 0 {
             self.header.set_base_timestamp(timestamp);
         }
         self.header.set_max_timestamp(self.header.max_timestamp().max(timestamp));
         let deltas = [timestamp.0.wrapping_sub(self.header.base_timestamp().0), self.count.into()];
-        let length = |field: Option<&[u8]>| field.map_or(-1, |bytes| bytes.len() as i64);
-        let numbers = [deltas[0], deltas[1], length(key), length(value)].map(number_size);
-        let data = key.unwrap_or_default().len() + value.unwrap_or_default().len();
-        let (attributes, header_count) = (0, 0);
+        let header_fields = headers.iter().flat_map(|(key, value)| [Some(*key), *value]);
+        let fields: usize = [key, value].into_iter().chain(header_fields.clone()).map(field_size).sum();
+        let (attributes, header_count) = (0, headers.len() as i64);
+        let numbers: usize = [deltas[0], deltas[1], header_count].map(number_size).iter().sum();
 
-        put_number(&mut self.plain, (numbers.iter().sum::<usize>() + data + 2) as i64);
+        put_number(&mut self.plain, (1 + numbers + fields) as i64);
         self.plain.push(attributes);
         deltas.into_iter().for_each(|delta| put_number(&mut self.plain, delta));
-        for field in [key, value] {
-            put_number(&mut self.plain, length(field));
-            self.plain.extend_from_slice(field.unwrap_or_default());
-        }
-        self.plain.push(header_count);
+        [key, value].into_iter().for_each(|field| put_field(&mut self.plain, field));
+        put_number(&mut self.plain, header_count);
+        header_fields.for_each(|field| put_field(&mut self.plain, field));
         self.count += 1;
     }
 
@@ -75,6 +83,15 @@ impl BatchBuilder {
             ValidBatch { header, body }
         })
     }
+}
+
+fn put_field(plain: &mut Vec<u8>, field: Option<&[u8]>) {
+    put_number(plain, field.map_or(-1, |bytes| bytes.len() as i64));
+    plain.extend_from_slice(field.unwrap_or_default());
+}
+
+fn field_size(field: Option<&[u8]>) -> usize {
+    field.map_or(number_size(-1), |bytes| number_size(bytes.len() as i64) + bytes.len())
 }
 
 pub(super) fn put_number(plain: &mut Vec<u8>, number: i64) {

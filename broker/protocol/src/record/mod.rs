@@ -18,5 +18,5 @@ pub use builder::BatchBuilder;
 pub use codec::{Codec, InflateBuffer};
 pub use header::{BatchHeader, HEADER_LEN, TimestampType, sequence_after};
 pub use marker::{Marker, Outcome};
-pub use records::{Record, Records};
+pub use records::{Header, Record, Records};
 pub use validate::{BatchRules, InvalidBatch, MAX_NAMED_RECORDS, Sender};

@@ -11,6 +11,18 @@ pub struct Record<'a> {
     pub value: Option<&'a [u8]>,
     /// Its encoded size, headers included.
     pub size: usize,
+    /// Their count, and then they.
+    headers: &'a [u8],
+}
+
+/// A key and a value.
+pub type Header<'a> = (&'a [u8], Option<&'a [u8]>);
+
+impl<'a> Record<'a> {
+    pub fn headers(&self) -> impl Iterator<Item = Header<'a>> + use<'a> {
+        let mut fields = Fields(self.headers);
+        (0..fields.int().unwrap_or(0)).map_while(move |_| Some((fields.nullable()??, fields.nullable()?)))
+    }
 }
 
 /// Reads records in place, and checks that their number is the header's. Ends after an error.
@@ -45,12 +57,13 @@ impl<'a> Records<'a> {
         let created = Timestamp(self.base_timestamp.0.wrapping_add(fields.number::<10>()?));
         let offset = self.base_offset + i64::from(fields.int()?);
         let (key, value) = (fields.nullable()?, fields.nullable()?);
+        let headers = fields.0;
         for _header in 0..u32::try_from(fields.int()?).ok()? {
             let _key = fields.nullable()??;
             let _value = fields.nullable()?;
         }
         let timestamp = self.append_time.unwrap_or(created);
-        fields.0.is_empty().then_some(Record { offset, timestamp, key, value, size })
+        fields.0.is_empty().then_some(Record { offset, timestamp, key, value, size, headers })
     }
 
     /// Also gives the record's bytes after its timestamp.

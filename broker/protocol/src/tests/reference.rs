@@ -14,7 +14,8 @@ const NEWER_FIELDS: [(&str, &str); 4] = [
 ];
 
 /// Klamm's own tagged fields, which the reference passes through unnamed.
-const OWN_FIELDS: [&str; 3] = ["compacted_below", "compacted_everywhere", "compaction_wanted_below"];
+const OWN_FIELDS: [&str; 5] =
+    ["compacted_below", "compacted_everywhere", "compaction_wanted_below", "decision", "leader_epochs"];
 
 /// The numbers and booleans in a value's `Debug` text, by field name. Equal bytes alone would not show
 /// two swapped fields, a wrong tag or a wrong default.

@@ -1,6 +1,7 @@
-//! The server's side of the SASL mechanisms.
+//! The SASL mechanisms.
 
 mod plain;
+mod prover;
 mod scram;
 #[cfg(test)]
 mod tests;
@@ -8,6 +9,7 @@ mod tests;
 use std::fmt;
 
 pub use plain::PlainClaim;
+pub use prover::ScramProver;
 pub use scram::{ScramChallenge, ScramClaim};
 
 use crate::ScramHash;

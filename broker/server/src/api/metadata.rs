@@ -12,7 +12,11 @@ use crate::auto_create;
 
 pub async fn handle(cx: &Context<'_>, request: MetadataRequest) -> MetadataResponse {
     let view = ClusterView { image: &cx.broker.image(), listener: &cx.client.listener };
-    let response = describe(view, &request, cx.version(), cx.broker.host.random.number());
+    let mut response = describe(view, &request, cx.version(), cx.broker.host.random.number());
+    for listed in response.brokers.iter_mut().filter(|_| cx.client.is_broker) {
+        listed.broker_pass =
+            view.image.broker(listed.node_id).map(|it| it.registration.incarnation).unwrap_or_default();
+    }
     if request.allow_auto_topic_creation && cx.broker.settings.topics.auto_create {
         let unknown =
             response.topics.iter().filter(|it| it.error_code == ErrorCode::UNKNOWN_TOPIC_OR_PARTITION);
@@ -41,6 +45,7 @@ fn describe(view: ClusterView, request: &MetadataRequest, version: i16, random: 
             host: endpoint.host.clone(),
             port: endpoint.port.into(),
             rack: broker.rack().map(str::to_owned),
+            ..Default::default()
         });
     let mut response = MetadataResponse {
         brokers: brokers.collect(),

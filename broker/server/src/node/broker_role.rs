@@ -1,12 +1,14 @@
 //! The broker's part of a node's life: recover, register, follow metadata, hand over, flush.
 
 use std::convert::Infallible;
+use std::io::IoSlice;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_controller::{Link, LinkConfig, Update};
 use klamm_host::OwnThread;
+use klamm_host::disk::Open;
 use klamm_host::net::Listener;
 use klamm_metadata::{Changes, Endpoint};
 use tokio::task::JoinSet;
@@ -103,6 +105,7 @@ async fn serve(
 ) -> Result<(), NodeError> {
     let (cluster, broker_epoch) = (first.image.cluster_id(), first.broker_epoch);
     on_disk(node, folder, move |folder| folder.join(cluster).and_then(|()| folder.mark_dirty())).await?;
+    leave_pass(node, &first).await;
     let reconciler = Reconciler::start(Arc::clone(broker), broker_epoch, &first.image, recovered).await;
     tasks.spawn(isr_changes::run(Arc::clone(broker)));
     tasks.spawn(housekeeping::run(Arc::clone(broker)));
@@ -123,6 +126,19 @@ async fn serve(
     tasks.shutdown().await;
     housekeeping::close_all(&broker.replicas).await?;
     on_disk(node, folder, move |folder| folder.mark_clean(broker_epoch)).await
+}
+
+/// Whoever may read the data folder as this user holds the records anyway.
+async fn leave_pass(node: &Node, first: &Update) {
+    let Some(own) = first.image.broker(node.settings.node_id) else { return };
+    let (disk, path, pass) =
+        (Arc::clone(&node.host.disk), node.settings.pass_file(), own.registration.incarnation);
+    let write = move || {
+        disk.open(&path, Open::Private)?.write_all_at(&mut [IoSlice::new(pass.to_string().as_bytes())], 0)
+    };
+    if let Err(error) = node.host.pool.run(write).await {
+        warn!(%error, "cannot leave a pass for the klamm command, which will need --bootstrap-server");
+    }
 }
 
 async fn follow_metadata(

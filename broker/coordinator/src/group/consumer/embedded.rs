@@ -44,6 +44,14 @@ pub(super) fn read<T: Wire>(bytes: &[u8]) -> Option<T> {
     from_bytes(bytes.get(size_of::<i16>()..)?, version(bytes)?).ok()
 }
 
+/// The partitions in a classic consumer's assignment. One that cannot be read has none.
+pub fn classic_assignment(bytes: &[u8]) -> impl Iterator<Item = (String, PartitionIndex)> + use<> {
+    let named = read::<Assignment>(bytes).unwrap_or_default().partitions.into_iter();
+    named.flat_map(|NamedPartitions { topic, partitions }| {
+        partitions.into_iter().map(move |it| (topic.clone(), it))
+    })
+}
+
 /// Only those that exist.
 pub(super) fn resolve(named: &[NamedPartitions], topics: &dyn Topics) -> BTreeSet<PartitionId> {
     let known = named.iter().filter_map(|it| Some((topics.by_name(&it.topic)?, &it.partitions)));

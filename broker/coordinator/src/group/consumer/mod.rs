@@ -23,6 +23,7 @@ use super::{GroupConfig, Record, Turn};
 use crate::{Now, Topics};
 pub use assignor::Assignor;
 pub(super) use classic_members::ClassicJoin;
+pub use embedded::classic_assignment;
 pub use heartbeat::{Beat, Timing, Visible};
 use ledger::{Draft, Ledger};
 use patterns::Scans;

@@ -55,7 +55,7 @@ impl Tree {
         match link.node {
             Some(Node::File(content)) => Ok(content),
             Some(Node::Folder(_)) => Err(ErrorKind::IsADirectory.into()),
-            None if mode != Open::OrCreate => Err(ErrorKind::NotFound.into()),
+            None if !mode.creates() => Err(ErrorKind::NotFound.into()),
             None => {
                 let content = Arc::default();
                 self.change(vec![Link { node: Some(Node::File(Arc::clone(&content))), ..link }]);

@@ -1,0 +1,89 @@
+use anyhow::ensure;
+use klamm_protocol::Offset;
+use klamm_tests::Cluster;
+use klamm_tests::raw::{Batch, NewTopic, topic};
+use rdkafka::consumer::{CommitMode, Consumer};
+use serde_json::json;
+
+use super::{column, json, klamm, produce, start};
+use crate::librdkafka::{consumer, take};
+
+#[test]
+fn a_group_goes_on_where_it_stopped_and_is_reset_and_deleted() {
+    let cluster = Cluster::of(1).start();
+    let partition = cluster.create_one(topic("orders", 1, 1).with("retention.ms", -1));
+    cluster
+        .append(&partition, Batch::of(&["a", "b", "c", "d", "e"]).at(&[10, 20, 30, 40, 50]).bytes())
+        .unwrap();
+    let next =
+        |count| klamm(&cluster, &format!("consume -t orders --group audit --from-beginning -n {count}")).ok();
+    assert_eq!([next(2), next(1)], ["a\nb\n", "c\n"]);
+    let described = &json(&cluster, "groups --describe --group audit")[0];
+    assert_eq!((&described["lag"], column(&described["offsets"], "current_offset")), (&json!(2), json!([3])));
+
+    klamm(&cluster, "groups --reset-offsets --group audit --all-topics --to-earliest").ok();
+    assert_eq!(cluster.committed("audit", &partition), Offset(3));
+    for (destination, offset) in [
+        ("--shift-by -2", 1),
+        ("--to-latest", 5),
+        ("--to-datetime 25", 2),
+        ("--to-offset 99", 5),
+        ("--to-earliest", 0),
+    ] {
+        klamm(
+            &cluster,
+            &format!("groups --reset-offsets --group audit --topic orders:0 {destination} --execute"),
+        )
+        .ok();
+        assert_eq!(cluster.committed("audit", &partition), Offset(offset), "{destination}");
+    }
+    klamm(&cluster, "groups --reset-offsets --group audit --topic orders:7 --to-latest")
+        .fails(1, &["orders-7"]);
+    assert_eq!(column(&json(&cluster, "groups --list"), "group"), json!(["audit"]));
+    klamm(&cluster, "groups --delete --group audit").ok();
+    klamm(&cluster, "groups --describe --group audit").fails(1, &["\"audit\"", "klamm groups --list"]);
+}
+
+#[test]
+fn a_live_classic_group_is_described_and_left_alone() {
+    let cluster = Cluster::of(1).start();
+    let partition = cluster.create_one(topic("orders", 1, 1));
+    cluster.append(&partition, Batch::of(&["a", "b", "c"]).bytes()).unwrap();
+    let member = consumer(&cluster.bootstrap(), "billing", &[("client.id", "till")]);
+    member.subscribe(&["orders"]).unwrap();
+    take(&cluster, &member, 1);
+    member.commit_consumer_state(CommitMode::Sync).unwrap();
+
+    let described = klamm(&cluster, "groups --describe").ok();
+    let row = described.lines().last().unwrap().split_whitespace().collect::<Vec<_>>();
+    assert_eq!(row, ["orders", "0", "1", "3", "2", "till", "/127.0.0.1"], "{described}");
+    for change in ["--delete", "--reset-offsets --all-topics --to-latest --execute"] {
+        klamm(&cluster, &format!("groups --group billing {change}"))
+            .fails(1, &["stop the group's consumers"]);
+    }
+}
+
+#[test]
+fn two_consumers_share_a_topic_and_the_one_that_stays_takes_over() {
+    let brisk = ["group.consumer.min.heartbeat.interval.ms", "group.consumer.heartbeat.interval.ms"];
+    let cluster = Cluster::of(1).set(brisk[0], 100).set(brisk[1], 100).start();
+    cluster.create(topic("shared", 2, 1));
+    let mut pair =
+        ["first", "second"].map(|name| start(&cluster, name, "consume -t shared -g pair --from-beginning"));
+    let write =
+        |value: &str| [0, 1].map(|index| produce(&cluster, &format!("-t shared -p {index}"), value).ok());
+    cluster.eventually("each owns a partition", || {
+        let described =
+            serde_json::from_str::<serde_json::Value>(&klamm(&cluster, "groups --describe -o json").out)?;
+        let owners = [0, 1].map(|index| described[0]["offsets"][index]["member_id"].as_str());
+        ensure!(owners[0] != owners[1] && !owners.contains(&None), "{described}");
+        Ok(())
+    });
+    write("early");
+    pair.iter().for_each(|consumer| consumer.wait_for_output("early"));
+    pair[0].terminate();
+    assert!(pair[0].wait().success());
+    write("late");
+    pair[1].wait_for_output("late\nlate");
+    assert_eq!(pair.each_ref().map(|consumer| consumer.output()), ["early\n", "early\nlate\nlate\n"]);
+}
