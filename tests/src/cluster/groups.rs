@@ -1,6 +1,7 @@
 //! Asking a cluster about its consumer groups.
 
 use anyhow::{Context, Result};
+use klamm_protocol::messages::consumer_group_describe::{self, ConsumerGroupDescribeRequest};
 use klamm_protocol::messages::describe_groups::{DescribeGroupsRequest, DescribedGroup};
 use klamm_protocol::messages::find_coordinator::FindCoordinatorRequest;
 use klamm_protocol::messages::offset_fetch::{OffsetFetchRequest, TopicRequest};
@@ -29,6 +30,15 @@ impl Cluster {
     pub fn describe_group(&self, group: &str) -> Result<DescribedGroup> {
         let request = DescribeGroupsRequest { groups: vec![group.to_owned()], ..Default::default() };
         let described = only(self.find_coordinator(group)?.try_connect()?.call(5, &request)?.groups)?;
+        succeeded(described.error_code)?;
+        Ok(described)
+    }
+
+    /// For a group of the consumer protocol.
+    pub fn describe_consumers(&self, group: &str) -> Result<consumer_group_describe::DescribedGroup> {
+        let request =
+            ConsumerGroupDescribeRequest { group_ids: vec![group.to_owned()], ..Default::default() };
+        let described = only(self.find_coordinator(group)?.try_connect()?.call(1, &request)?.groups)?;
         succeeded(described.error_code)?;
         Ok(described)
     }

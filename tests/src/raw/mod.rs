@@ -1,7 +1,9 @@
 //! A blocking client that sends exactly what it is told, and retries nothing.
 
+mod access;
 mod batch;
 mod connection;
+mod consumer;
 mod keyed;
 mod partition;
 mod topic;
@@ -12,8 +14,10 @@ use std::fmt::Debug;
 use anyhow::{Result, anyhow, ensure};
 use klamm_protocol::ErrorCode;
 
+pub use access::{acl, delete_acls_of, describe_acls_of, plain_message, set_password, set_quota};
 pub use batch::{Batch, StoredBatch};
 pub use connection::{Connection, Pending};
+pub use consumer::{consumer_join, follow};
 pub use keyed::keyed;
 pub use partition::{Acks, EARLIEST, LATEST, MAX_TIMESTAMP, Partition};
 pub use topic::{NewTopic, topic, topic_on};

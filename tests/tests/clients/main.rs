@@ -27,6 +27,7 @@ mod offsets;
 mod placement;
 mod produce;
 mod racks;
+mod released_data;
 mod replication;
 mod retention;
 mod segments;

@@ -1,4 +1,4 @@
-//! The settings of a topic, of a broker and of all brokers.
+//! The settings of a topic, of a group, of a broker and of all brokers.
 
 use klamm_protocol::messages::describe_configs::{DescribeConfigsRequest, ResourceRequest};
 use klamm_protocol::messages::incremental_alter_configs as incremental;
@@ -9,6 +9,7 @@ use crate::session::Session;
 
 const TOPIC: i8 = 2;
 const BROKER: i8 = 4;
+const GROUP: i8 = 32;
 const SET: i8 = 0;
 const APPEND: i8 = 2;
 
@@ -39,13 +40,18 @@ pub fn script(s: &mut Session) {
         (TOPIC, "tuned", "segment.ms", SET, "soon"),
         (TOPIC, "tuned", "flush.ms", APPEND, "1"),
         (TOPIC, "tuned", "cleanup.policy", APPEND, "compact"),
+        (GROUP, "tuned", "nonsense", SET, "1"),
+        (GROUP, "", "consumer.session.timeout.ms", SET, "50000"),
+        (GROUP, "tuned", "consumer.session.timeout.ms", SET, "1"),
+        (GROUP, "tuned", "consumer.session.timeout.ms", SET, "50000"),
         (BROKER, "0", "node.id", SET, "1"),
         (BROKER, "0", "nonsense", SET, "1"),
         (BROKER, "", "message.max.bytes", SET, "3000000"),
         (BROKER, "0", "message.max.bytes", SET, "2000000"),
         (TOPIC, "tuned", "max.message.bytes", SET, "1000000"),
     ] {
-        let case = format!("{key}={value} on {name:?}");
+        let kind = if resource_type == GROUP { "group " } else { "" };
+        let case = format!("{key}={value} on {kind}{name:?}");
         let configs = vec![alter_configs::Config { name: key.into(), value: Some(value.into()) }];
         let resources =
             vec![alter_configs::ResourceRequest { resource_type, resource_name: name.into(), configs }];
@@ -69,6 +75,10 @@ pub fn script(s: &mut Session) {
         anyhow::ensure!(answer.results[0].configs[0].value.as_deref() == Some("1000000"), "{answer:?}");
         Ok(())
     });
+    ["tuned", ""]
+        .into_iter()
+        .for_each(|it| s.ask_every_version(&format!("group {it:?}"), &describe(GROUP, it, None)));
+    s.ask("groups", 1, &list_config_resources::ListConfigResourcesRequest { resource_types: vec![GROUP] });
     s.ask_every_version("layered topic", &layered);
     s.ask_every_version("layered broker", &describe(BROKER, "0", Some("message.max.bytes")));
 }

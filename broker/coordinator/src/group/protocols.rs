@@ -2,13 +2,14 @@
 
 use klamm_protocol::ErrorCode;
 use klamm_protocol::messages::consumer_group_heartbeat::ConsumerGroupHeartbeatResponse;
+use klamm_protocol::messages::join_group::JoinGroupResponse;
+use rand::RngExt;
 
 use super::classic::{Classic, Join, session_timeout};
 use super::consumer::{Beat, ClassicJoin, Refusal};
 use super::shard::named;
 use super::{Group, GroupShard, Record, Reply, Turn};
 use crate::{Context, Effects, Ticket, Topics};
-use rand::RngExt;
 
 const NO_MEMORY: &str = "members and their subscriptions take too much memory";
 
@@ -29,7 +30,8 @@ impl GroupShard {
         let joined = self.change(&id, cx.now, effects, |group, turn| {
             Some(group.consumer.as_mut()?.classic_join(join, cx.topics, turn))
         });
-        Ok(Some(Reply::Joined(joined.flatten().unwrap_or(Err(ErrorCode::UNKNOWN_MEMBER_ID))?)))
+        let refuse = |error_code| JoinGroupResponse { error_code, ..JoinGroupResponse::default() };
+        Ok(Some(Reply::Joined(joined.flatten().ok_or(ErrorCode::UNKNOWN_MEMBER_ID)?.unwrap_or_else(refuse))))
     }
 
     fn join_classic(

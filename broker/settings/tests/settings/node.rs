@@ -34,6 +34,14 @@ fn a_bad_value_stops_the_start_and_names_its_key() {
         ("replica.lag.time.max.ms=100", "replica.fetch.wait.max.ms"),
         ("group.max.session.timeout.ms=1", "group.min.session.timeout.ms"),
         ("broker.session.timeout.ms=9\nbroker.heartbeat.interval.ms=9", "broker.heartbeat.interval.ms"),
+        ("group.consumer.session.timeout.ms=10000", "group.consumer.session.timeout.ms"),
+        (
+            "group.consumer.max.heartbeat.interval.ms=50000\ngroup.consumer.heartbeat.interval.ms=45000",
+            "group.consumer.heartbeat.interval.ms",
+        ),
+        ("group.consumer.assignors=com.example.Mine", "group.consumer.assignors"),
+        ("group.consumer.assignors=", "group.consumer.assignors"),
+        ("group.consumer.migration.policy=sideways", "group.consumer.migration.policy"),
         ("http.listener=9404", "http.listener"),
         ("http.listener=:9092", "http.listener"),
         ("controller.quorum.voters=localhost:9093", "controller.quorum.voters"),
@@ -136,4 +144,15 @@ fn units_and_special_values_are_read_as_kafka_means_them() {
     assert_eq!(settings.network.max_queued_bytes, 64 << 20);
     assert!(settings.network.max_idle > Duration::from_secs(10 * 365 * 86_400));
     assert!(!settings.topics.allow_delete);
+}
+
+#[test]
+fn a_groups_value_beats_the_nodes_within_the_nodes_bounds() {
+    let node = settings("group.consumer.heartbeat.interval.ms=6000\ngroup.consumer.migration.policy=UPGRADE");
+    assert_eq!((node.consumers.upgrade, node.consumers.downgrade), (true, false));
+    for (stored, seconds) in [("50000", 50), ("1", 45), ("99000", 60), ("unreadable", 45)] {
+        let own = crate::pairs(&[("consumer.session.timeout.ms", stored)]);
+        let timing = klamm_settings::Layers::of(&node.fixed).group(&own);
+        assert_eq!((timing.session_timeout.as_secs(), timing.heartbeat_interval.as_secs()), (seconds, 6));
+    }
 }

@@ -1,5 +1,6 @@
 //! The APIs of groups and their offsets. Each check's group is named like its topic.
 
+use klamm_protocol::messages::consumer_group_describe::ConsumerGroupDescribeRequest;
 use klamm_protocol::messages::delete_groups::DeleteGroupsRequest;
 use klamm_protocol::messages::describe_groups::DescribeGroupsRequest;
 use klamm_protocol::messages::find_coordinator::FindCoordinatorRequest;
@@ -7,7 +8,7 @@ use klamm_protocol::messages::list_groups::ListGroupsRequest;
 use klamm_protocol::messages::offset_delete::{self, OffsetDeleteRequest};
 use klamm_protocol::messages::offset_fetch::{self, GroupRequest, OffsetFetchRequest};
 use klamm_protocol::{ErrorCode, Generation, Offset};
-use klamm_tests::raw::{Partition, succeeded};
+use klamm_tests::raw::{Partition, consumer_join, succeeded};
 use klamm_tests::{Cluster, PATIENCE};
 
 use crate::A;
@@ -125,4 +126,22 @@ pub fn offset_delete(cluster: &Cluster, partition: &Partition, version: i16) {
         (ErrorCode::NONE, ErrorCode::NONE)
     );
     assert_eq!(cluster.committed(&partition.topic, partition), Offset::NONE);
+}
+
+pub fn consumer_group_heartbeat(cluster: &Cluster, partition: &Partition, version: i16) {
+    let name = &partition.topic;
+    cluster.coordinator(name);
+    let joined = cluster.connect().call(version, &consumer_join(name, "m", &[name])).unwrap();
+    assert_eq!((joined.error_code, joined.member_epoch), (ErrorCode::NONE, Generation(2)));
+    let assigned = &joined.assignment.unwrap().topic_partitions[0];
+    assert_eq!((assigned.topic_id, &assigned.partitions[..]), (partition.topic_id, &[partition.index][..]));
+}
+
+pub fn consumer_group_describe(cluster: &Cluster, partition: &Partition, version: i16) {
+    consumer_group_heartbeat(cluster, partition, 1);
+    let request =
+        ConsumerGroupDescribeRequest { group_ids: vec![partition.topic.clone()], ..Default::default() };
+    let group = &cluster.connect().call(version, &request).unwrap().groups[0];
+    assert_eq!((&*group.group_state, &*group.assignor_name), ("Stable", "uniform"));
+    assert_eq!(group.members[0].assignment.topic_partitions[0].topic_name, partition.topic);
 }

@@ -1,5 +1,6 @@
 //! Every API that a broker advertises works at every version that it advertises.
 
+mod access;
 mod groups;
 mod records;
 mod topics;
@@ -58,11 +59,24 @@ fn check_for(key: ApiKey) -> Check {
         ApiKey::DESCRIBE_GROUPS => groups::describe_groups,
         ApiKey::LIST_GROUPS => groups::list_groups,
         ApiKey::DELETE_GROUPS => groups::delete_groups,
+        ApiKey::CONSUMER_GROUP_HEARTBEAT => groups::consumer_group_heartbeat,
+        ApiKey::CONSUMER_GROUP_DESCRIBE => groups::consumer_group_describe,
         ApiKey::OFFSET_COMMIT => groups::offset_commit,
         ApiKey::OFFSET_FETCH => groups::offset_fetch,
         ApiKey::OFFSET_DELETE => groups::offset_delete,
         _ => panic!("{key:?} is advertised, so it needs a check here"),
     }
+}
+
+/// These need a cluster with logins and an authorizer.
+fn guarded_check_for(key: ApiKey) -> Option<Check> {
+    Some(match key {
+        ApiKey::SASL_HANDSHAKE | ApiKey::SASL_AUTHENTICATE => access::sasl,
+        ApiKey::DESCRIBE_USER_SCRAM_CREDENTIALS | ApiKey::ALTER_USER_SCRAM_CREDENTIALS => access::credentials,
+        ApiKey::DESCRIBE_ACLS | ApiKey::CREATE_ACLS | ApiKey::DELETE_ACLS => access::acls,
+        ApiKey::DESCRIBE_CLIENT_QUOTAS | ApiKey::ALTER_CLIENT_QUOTAS => access::quotas,
+        _ => return None,
+    })
 }
 
 fn hello() -> ApiVersionsRequest {
@@ -88,13 +102,17 @@ fn every_advertised_api_works_at_every_advertised_version() {
         advertised.iter().any(|api| api.api_key == ApiKey::PRODUCE && api.min_version == 0),
         "{advertised:?}"
     );
+    let guarded = Cluster::of(1).logins([]).authorizer().start();
     for api in advertised {
-        let check = check_for(api.api_key);
+        let (cluster, check) = match guarded_check_for(api.api_key) {
+            Some(check) => (&guarded, check),
+            None => (&cluster, check_for(api.api_key)),
+        };
         for version in api.min_version..=api.max_version {
             let name = format!("api-{}-v{version}", api.api_key.0);
             // Shown when a check fails.
             println!("{name}");
-            check(&cluster, &cluster.create_one(topic(&name, 1, 1)), version);
+            check(cluster, &cluster.create_one(topic(&name, 1, 1)), version);
         }
     }
 }

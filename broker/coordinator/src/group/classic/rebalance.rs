@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use bytes::Bytes;
 use klamm_protocol::ErrorCode;
 
 use super::roster::Member;
@@ -91,7 +90,6 @@ impl Classic {
         }
         self.generation = self.generation.next();
         self.protocol = self.members.vote(self.protocol.as_deref());
-        self.members.iter_mut().for_each(|member| member.assignment = Bytes::new());
         self.sync_deadline = Some(turn.now.instant + self.members.longest_rebalance_timeout());
         self.enter(Phase::AwaitingAssignment, turn);
         for (id, ticket) in self.members.release_joins(turn.now) {

@@ -46,6 +46,7 @@ impl Classic {
 
     /// The replies travel with the record, so nobody sees an assignment before it is committed.
     fn settle(&mut self, request: &SyncGroupRequest, turn: &mut Turn<'_>) {
+        self.members.iter_mut().for_each(|member| member.assignment = Bytes::new());
         for given in &request.assignments {
             if let Some(member) = self.members.get_mut(&given.member_id) {
                 member.assignment = given.assignment.clone();

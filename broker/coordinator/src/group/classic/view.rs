@@ -70,7 +70,7 @@ impl Classic {
             client_id: member.profile().client.id.clone(),
             client_host: member.profile().client.host.clone(),
             member_metadata: protocol.map(|protocol| member.metadata(protocol)).unwrap_or_default(),
-            member_assignment: protocol.map(|_| member.assignment.clone()).unwrap_or_default(),
+            member_assignment: member.assignment.clone(),
         });
         DescribedGroup {
             group_id: id.to_owned(),

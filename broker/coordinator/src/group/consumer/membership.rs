@@ -100,7 +100,7 @@ impl Step<'_> {
         self.drop_unused_patterns();
         if self.draft.is_empty() {
             // The retention of the group's offsets counts from here.
-            let emptied = TargetEpoch { timestamp: self.now.wall, ..self.draft.target_epoch() };
+            let emptied = TargetEpoch { epoch: self.draft.epoch().epoch, timestamp: self.now.wall };
             self.draft.set(Entry::TargetEpoch(Some(emptied)));
         }
     }

@@ -1,5 +1,7 @@
 //! A consumer group as others see it.
 
+use std::collections::BTreeSet;
+
 use klamm_protocol::messages::consumer_group_describe::{
     Assignment, DescribedGroup, DescribedMember, TopicPartitions,
 };
@@ -43,7 +45,7 @@ impl Ledger {
             client_host: profile.client_host.clone(),
             subscribed_topic_names: profile.topics.clone(),
             subscribed_topic_regex: profile.regex.clone(),
-            assignment: named(self.progress(id).assigned.keys(), topics),
+            assignment: named(BTreeSet::from_iter(self.progress(id).held()), topics),
             target_assignment: named(self.target(id).unwrap_or_default(), topics),
             member_type: profile.classic.is_none().into(),
         });

@@ -14,7 +14,7 @@ fn delete_offset(rig: &mut Rig, topic: &str) -> E {
 }
 
 #[test]
-fn member_bytes_are_described_only_while_stable() {
+fn during_a_rebalance_members_are_described_with_their_last_assignments_only() {
     let (mut rig, [member]) = Rig::stable([Who::instance("a")]);
     let group = rig.describe().unwrap();
     assert_eq!((group.protocol_type.as_str(), group.protocol_data.as_str()), ("consumer", "range"));
@@ -29,7 +29,8 @@ fn member_bytes_are_described_only_while_stable() {
     rig.join(Who::nobody().join());
     let group = rig.describe().unwrap();
     assert_eq!(group.protocol_data, "");
-    assert!(group.members.iter().all(|it| it.member_metadata.is_empty() && it.member_assignment.is_empty()));
+    assert!(group.members.iter().all(|it| it.member_metadata.is_empty()));
+    assert_eq!(group.members[0].member_assignment, member.id);
 }
 
 #[test]

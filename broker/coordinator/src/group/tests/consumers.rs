@@ -144,6 +144,33 @@ fn members_that_start_together_share_one_assignment() {
 }
 
 #[test]
+fn a_large_group_with_unequal_subscriptions_gets_even_shares() {
+    let mut rig = Rig::new();
+    let names: Vec<_> = (0..50).map(|number| format!("t{number}")).collect();
+    for name in &names {
+        rig.create_topic(name);
+        rig.topics.grow(name, 196);
+    }
+    let reader = |number: usize| {
+        let topics = [1, 7, 11, 13].map(|stride| &*names[(number * stride + number / 50) % 50]);
+        let mut reader = Reader::of(&number.to_string(), &topics);
+        reader.timing.assignment_interval = Duration::from_secs(1);
+        reader
+    };
+    let mut readers: Vec<_> = (0..2000).map(reader).collect();
+    for _ in 0..4 {
+        for reader in &mut readers {
+            assert_eq!(rig.beat(reader), E::NONE);
+            reader.let_go();
+        }
+        rig.pass(1);
+    }
+    let shares = || readers.iter().map(|reader| reader.told.len());
+    assert_eq!(shares().sum::<usize>(), 10_000);
+    assert!(shares().all(|share| (4..=6).contains(&share)));
+}
+
+#[test]
 fn changes_of_topics_and_subscriptions_reach_the_members() {
     let mut rig = Rig::new();
     let [mut a] = rig.enrol([Reader::of("a", &["orders", "new"])]);

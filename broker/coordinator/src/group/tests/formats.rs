@@ -1,5 +1,6 @@
 use klamm_protocol::LeaderEpoch;
 
+use super::reader::Reader;
 use super::rig::*;
 use crate::RecordError;
 use crate::group::record::{StoredGroup, StoredMember, StoredOffset};
@@ -82,4 +83,27 @@ fn a_record_from_a_newer_broker_is_refused() {
     assert!(matches!(newer, Err(RecordError::UnknownVersion { kind: 1, version: 5 })));
     let newer = Record::decode(b"\0\x03\0\x01g", Some(b"\0\x01"));
     assert!(matches!(newer, Err(RecordError::UnknownVersion { kind: 3, version: 1 })));
+}
+
+#[test]
+fn a_consumer_groups_records_have_kafkas_layout() {
+    let (mut rig, mut member) = (Rig::new(), Reader::matching("m", ".*s"));
+    rig.delete_topic("refunds");
+    rig.beat(&mut member);
+    let (now, id) = (rig.now.wall.0.to_be_bytes(), 1u128.to_be_bytes());
+    let partitions = [&b"\x02"[..], &id, b"\x05\0\0\0\0\0\0\0\x01\0\0\0\x02\0\0\0\x03"].concat();
+    let epochs = [&b"\x01\0\x11\x05"[..], &b"\0\0\0\x02".repeat(4)].concat();
+    let wanted: [(&[u8], &[&[u8]]); 6] = [
+        (b"\0\x03\0\x01g", &[b"\0\0\0\0\0\x02\x01\0\x08", &0xee67e6796ba12626u64.to_be_bytes()]),
+        (b"\0\x05\0\x01g\0\x01m", &[b"\0\0\0\0\x01\x01\x01\x04.*s\0\0\xea\x60\0\0"]),
+        (b"\0\x10\0\x01g\0\x03.*s", &[b"\0\0\x02\x07orders", &3u64.to_be_bytes(), &now, b"\0"]),
+        (b"\0\x07\0\x01g\0\x01m", &[b"\0\0", &partitions, b"\0\0"]),
+        (b"\0\x06\0\x01g", &[b"\0\0\0\0\0\x02\x01\0\x08", &now]),
+        (b"\0\x08\0\x01g\0\x01m", &[b"\0\0\0\0\0\x02\0\0\0\0\0", &partitions, &epochs, b"\x01\0"]),
+    ];
+    assert_eq!(rig.log, wanted.map(|(key, value)| (key.into(), Some(value.concat().into()))));
+    for (key, value) in rig.log.iter().map(|(key, value)| (key, value.as_ref().unwrap())) {
+        assert!((0..key.len()).all(|length| Record::decode(&key[..length], None).is_err()));
+        assert!((0..value.len()).all(|length| Record::decode(key, Some(&value[..length])).is_err()));
+    }
 }

@@ -315,7 +315,7 @@ impl Rig {
     #[track_caller]
     pub fn join_error(&mut self, request: JoinGroupRequest) -> E {
         let ticket = self.join(request);
-        self.reply(ticket).unwrap_err()
+        self.reply(ticket).and_then(Reply::joined).map_or_else(|error| error, |it| it.error_code)
     }
 
     #[track_caller]

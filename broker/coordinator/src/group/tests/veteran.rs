@@ -84,6 +84,7 @@ impl Veteran {
         }
         self.doing = Doing::Joining;
         match rig.reply(ticket) {
+            Ok(Reply::Joined(joined)) if joined.member_id.is_empty() => self.on_error(joined.error_code),
             Ok(Reply::Joined(joined)) => {
                 self.who = self.who.told(&joined);
                 if !joined.error_code.is_error() {
