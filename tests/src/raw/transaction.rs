@@ -125,9 +125,9 @@ impl Transactor {
             producer_id: self.id,
             producer_epoch: self.epoch,
             transaction_result: outcome == Outcome::Commit,
-            topics: vec![write_txn_markers::TopicRequest { name, partition_indexes }],
+            topics: vec![write_txn_markers::TopicRequest { name, partition_indexes, ..Default::default() }],
             coordinator_epoch: LeaderEpoch(coordinator_epoch),
-            transaction_version: 0,
+            ..Default::default()
         };
         WriteTxnMarkersRequest { markers: vec![marker] }
     }

@@ -181,8 +181,11 @@ fn no_client_may_send_what_only_brokers_send() {
             assert_eq!(connection.call(version, &fetch).unwrap().error_code, REFUSED);
         }
         assert_eq!(connection.call(4, &AddPartitionsToTxnRequest::default()).unwrap().error_code, REFUSED);
-        let topics =
-            vec![TopicRequest { name: "orders".to_owned(), partition_indexes: vec![partition.index] }];
+        let topics = vec![TopicRequest {
+            name: "orders".to_owned(),
+            partition_indexes: vec![partition.index],
+            ..Default::default()
+        }];
         let markers = vec![MarkerRequest { transaction_result: true, topics, ..Default::default() }];
         let answer = connection.call(1, &WriteTxnMarkersRequest { markers }).unwrap();
         assert_eq!(answer.markers[0].topics[0].partitions[0].error_code, REFUSED);
@@ -236,4 +239,38 @@ fn a_key_store_of_javas_stops_the_start_and_says_how_to_convert_it() {
     assert!(
         ["SECURE", "store.p12", "is PKCS12", "openssl pkcs12"].iter().all(|words| output.contains(words))
     );
+}
+
+#[test]
+fn files_from_openssl_are_served_or_their_fault_is_named() {
+    const FILES: &str = "
+        new='openssl req -newkey rsa:2048 -nodes'
+        $new -x509 -subj /CN=root -keyout root.key -out root.crt
+        $new -x509 -subj /CN=middle -keyout middle.key -out middle.crt -CA root.crt -CAkey root.key
+        $new -x509 -subj /CN=node -keyout pkcs8.key -out node.crt -CA middle.crt -CAkey middle.key \
+          -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1
+        openssl rsa -in pkcs8.key -traditional -out tls.key
+        openssl rsa -in pkcs8.key -traditional -aes128 -passout pass:secret -out locked.key
+        cat node.crt middle.crt >tls.crt";
+    let cluster = Cluster::of(1).listener(SECURE, "SSL").protocol("CONTROLLER", "SSL").prepare();
+    let made = std::process::Command::new("sh")
+        .args(["-ec", FILES])
+        .current_dir(cluster.scratch())
+        .output()
+        .unwrap();
+    assert!(made.status.success(), "{}", String::from_utf8_lossy(&made.stderr));
+    let path = |name: &str| cluster.scratch().join(name).display().to_string();
+    cluster.node(A).set("ssl.truststore.location", path("root.crt"));
+    let start = |chain: &str, key: &str| {
+        cluster.node(A).set("ssl.keystore.location", path(chain));
+        cluster.node(A).set("ssl.key.location", path(key));
+        Process::start(&mut cluster.node(A).command(), &cluster.scratch().join(format!("{chain}-{key}")))
+    };
+    start("tls.crt", "locked.key").wait_for_output("holds an encrypted key");
+    start("tls.crt", "absent.key").wait_for_output("absent.key\" does not exist");
+    start("root.crt", "root.key").wait_for_output("issue one with basicConstraints=CA:FALSE");
+    start("node.crt", "tls.key").wait_for_output("not signed by an authority in the trust store");
+    let node = start("tls.crt", "tls.key");
+    node.wait_for_output("ready");
+    list(&cluster, &client(&path("root.crt"), None)).unwrap();
 }

@@ -35,6 +35,8 @@ pub struct TransactionShard {
     now: Option<Now>,
     /// Limits are reported to the log now and then, not with every request that they refuse.
     quiet_until: Option<Instant>,
+    /// Till then the log has lately refused a record, and each retry is not worth a line.
+    refusing_until: Option<Instant>,
 }
 
 struct Entry {
@@ -65,6 +67,7 @@ impl TransactionShard {
             partition_bytes: 0,
             now: None,
             quiet_until: None,
+            refusing_until: None,
         }
     }
 
@@ -202,12 +205,12 @@ impl TransactionShard {
                 self.set_timer(&id, None);
                 return self.release(&id);
             }
-            Status::Ongoing => {
-                tracing::info!(transactional_id = &*id, "aborting a transaction that has timed out");
-                Some(transaction.fenced(Some(transaction.producer), now.wall))
-            }
+            Status::Ongoing => Some(transaction.fenced(Some(transaction.producer), now.wall)),
             Status::Empty | Status::Complete(_) => None,
         };
+        if value.is_some() && self.refusing_until.is_none_or(|until| until < now.instant) {
+            tracing::info!(transactional_id = &*id, "aborting a transaction that has timed out");
+        }
         // Applying the record replaces this timer.
         self.set_timer(&id, Some(now.instant + RETRY_PAUSE));
         effects.records.push(Record { id, value });
@@ -286,7 +289,8 @@ impl Coordinator for TransactionShard {
     }
 
     /// Whoever waits for that id waits for a step that was not taken.
-    fn on_refused(&mut self, records: &[Record], _: Now) -> Vec<Ticket> {
+    fn on_refused(&mut self, records: &[Record], now: Now) -> Vec<Ticket> {
+        self.refusing_until = Some(now.instant + RETRY_PAUSE * 2);
         let waiting = records.iter().filter_map(|record| self.waiting.remove(&record.id));
         waiting.flatten().map(|asked| asked.ticket).collect()
     }

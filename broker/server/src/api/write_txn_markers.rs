@@ -26,8 +26,9 @@ pub async fn write(broker: &Arc<Broker>, request: WriteTxnMarkersRequest) -> Wri
     let mut commits = Vec::new();
     for asked in &request.markers {
         for topic in &asked.topics {
-            for index in &topic.partition_indexes {
-                commits.push(append(broker, &topic.name, *index, asked).await);
+            let epochs = topic.leader_epochs.iter().chain(std::iter::repeat(&LeaderEpoch::NONE));
+            for (index, epoch) in topic.partition_indexes.iter().zip(epochs) {
+                commits.push(append(broker, &topic.name, *index, *epoch, asked).await);
             }
         }
     }
@@ -54,6 +55,7 @@ async fn append(
     broker: &Broker,
     topic: &str,
     index: PartitionIndex,
+    epoch: LeaderEpoch,
     asked: &MarkerRequest,
 ) -> Result<Commit, ErrorCode> {
     let partition = broker.partition_named(topic, index)?;
@@ -64,10 +66,14 @@ async fn append(
         coordinator_epoch: asked.coordinator_epoch,
     };
     let raises_epoch = asked.transaction_version >= FIRST_TRANSACTION_VERSION_THAT_RAISES_EPOCHS;
-    let ending = Ending { marker, raises_epoch };
+    let ending = Ending { marker, raises_epoch, decision: asked.decision.known() };
     match topic {
-        OFFSETS_TOPIC => broker.groups.shards.end_transaction(index, ending).await,
+        OFFSETS_TOPIC => {
+            // The shard appends under its own leadership, which must be the one that is meant.
+            partition.commit_of_log_end(epoch)?;
+            broker.groups.shards.end_transaction(index, ending).await
+        }
         TRANSACTIONS_TOPIC => Err(ErrorCode::INVALID_TOPIC_EXCEPTION),
-        _ => Ok(partition.append_marker(ending, LeaderEpoch::NONE).await?.commit),
+        _ => Ok(partition.append_marker(ending, epoch).await?.commit),
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use klamm_log::{Applicant, Producer, Question};
 use klamm_protocol::record::{Marker, ValidBatch};
-use klamm_protocol::{ErrorCode, LeaderEpoch, ProducerId};
+use klamm_protocol::{ErrorCode, LeaderEpoch, Offset, ProducerId};
 
 use super::write::{Kind, Write};
 use super::{Acks, Partition, Written};
@@ -27,6 +27,8 @@ pub struct Ending {
     pub marker: Marker,
     /// Whether the producer gets a new epoch with each transaction (KIP-890, part 2).
     pub raises_epoch: bool,
+    /// Where the coordinator has stored the outcome. An administrator's abort has none.
+    pub decision: Option<Offset>,
 }
 
 impl Partition {
@@ -58,7 +60,7 @@ impl Partition {
         epoch: LeaderEpoch,
     ) -> Result<Written, ErrorCode> {
         let batch = ending.marker.to_batch(self.surroundings.host.clock.wall());
-        let kind = Kind::Marker { raises_epoch: ending.raises_epoch };
+        let kind = Kind::Marker { raises_epoch: ending.raises_epoch, decision: ending.decision };
         self.write(Write { batch, acks: Acks::AllInSync, epoch, kind }).await
     }
 

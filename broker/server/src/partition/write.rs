@@ -27,7 +27,7 @@ pub(super) struct Write {
 pub(super) enum Kind {
     Plain,
     Transactional(Option<Question>),
-    Marker { raises_epoch: bool },
+    Marker { raises_epoch: bool, decision: Option<Offset> },
 }
 
 pub struct Written {
@@ -95,7 +95,10 @@ impl Partition {
         let appended = match write.kind {
             Kind::Plain => state.log.append(&write.batch, epoch),
             Kind::Transactional(question) => state.log.append_admitted(&write.batch, epoch, question),
-            Kind::Marker { raises_epoch } => state.log.append_marker(&write.batch, epoch, raises_epoch),
+            Kind::Marker { raises_epoch: false, decision: Some(decision) } => {
+                state.log.append_numbered_marker(&write.batch, epoch, decision)
+            }
+            Kind::Marker { raises_epoch, .. } => state.log.append_marker(&write.batch, epoch, raises_epoch),
         };
         let appended = appended.map_err(|error| self.code_for(error))?;
         let now = self.now();

@@ -5,11 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_coordinator::partition_for;
+use klamm_metadata::Image;
 use klamm_protocol::messages::add_partitions_to_txn::{
     AddPartitionsToTxnRequest, AddPartitionsToTxnResponse, TopicRequest, TransactionRequest,
     TransactionResponse,
 };
-use klamm_protocol::{ErrorCode, PartitionIndex, ProducerEpoch, ProducerId, TRANSACTIONS_TOPIC};
+use klamm_protocol::{
+    ErrorCode, LeaderEpoch, NodeId, PartitionIndex, ProducerEpoch, ProducerId, TRANSACTIONS_TOPIC,
+};
 use tokio::time::timeout;
 
 use super::lanes::Errand;
@@ -73,22 +76,13 @@ pub async fn admit(
         verify_only: admission == Admission::Verify,
         topics: topics.collect(),
     };
-    let coordinator = image.topic_named(TRANSACTIONS_TOPIC).and_then(|topic| {
-        let shard = topic.partition(partition_for(transactional_id, topic.partition_count())?)?;
-        Some((shard.leader?, shard.leader_epoch))
-    });
-    let Some((coordinator, coordinator_epoch)) = coordinator else {
+    let Some((coordinator, coordinator_epoch)) = coordinator_of(&image, transactional_id) else {
         return vec![TRY_AGAIN; partitions.len()];
     };
     let answer = if coordinator == broker.settings.node_id {
         Some(add_partitions_to_txn::for_leader(broker, question).await)
     } else {
-        let asking = broker.transactions.questions.send(
-            &broker.replicas.surroundings,
-            coordinator,
-            Question(question),
-        );
-        timeout(ANSWER_TIMEOUT, asking).await.ok().flatten()
+        ask_remote(broker, coordinator, transactional_id, Question(question)).await
     };
     let topics = answer.into_iter().flat_map(|answer| answer.topic_results);
     let mut codes = topics.flat_map(|topic| topic.results_by_partition).map(|it| it.partition_error_code);
@@ -103,6 +97,29 @@ pub async fn admit(
         _ => TRY_AGAIN,
     };
     partitions.iter().map(judge).collect()
+}
+
+fn coordinator_of(image: &Image, transactional_id: &str) -> Option<(NodeId, LeaderEpoch)> {
+    let topic = image.topic_named(TRANSACTIONS_TOPIC)?;
+    let shard = topic.partition(partition_for(transactional_id, topic.partition_count())?)?;
+    Some((shard.leader?, shard.leader_epoch))
+}
+
+/// The producer's connection waits meanwhile, so this gives up as soon as the coordinator is replaced.
+async fn ask_remote(
+    broker: &Broker,
+    node: NodeId,
+    id: &str,
+    question: Question,
+) -> Option<TransactionResponse> {
+    let mut images = broker.transactions.images.subscribe();
+    let is_replaced = |image: &Arc<Image>| coordinator_of(image, id).is_none_or(|(other, _)| other != node);
+    let asking = broker.transactions.questions.send(&broker.replicas.surroundings, node, question);
+    tokio::select! {
+        biased;
+        answer = timeout(ANSWER_TIMEOUT, asking) => answer.ok().flatten(),
+        () = async { _ = images.wait_for(is_replaced).await } => None,
+    }
 }
 
 fn for_producer(code: ErrorCode) -> ErrorCode {

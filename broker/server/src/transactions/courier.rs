@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
-use klamm_coordinator::transaction::{Command, Ending, Partitions, Reply};
+use klamm_coordinator::transaction::{Command, Ending, Partitions, Reply, TransactionVersion};
 use klamm_metadata::Image;
 use klamm_protocol::messages::write_txn_markers::{
     MarkerRequest, MarkerResponse, TopicRequest, WriteTxnMarkersRequest, WriteTxnMarkersResponse,
@@ -127,7 +127,7 @@ impl Courier {
         for topic in response.iter().flat_map(|response| &response.topics) {
             for partition in &topic.partitions {
                 match partition.error_code {
-                    // A partition that has seen a later epoch has nothing open from this one.
+                    // A partition that has seen a later transaction has nothing open from this one.
                     ErrorCode::NONE | ErrorCode::INVALID_PRODUCER_EPOCH => {
                         written.insert(&topic.name, partition.partition_index);
                     }
@@ -148,22 +148,34 @@ impl Courier {
 
     async fn deliver(&self, ending: &Ending, leg: &Leg) -> Option<MarkerResponse> {
         let Some(leader) = leg.leader else { return std::future::pending().await };
-        let topics = leg.partitions.by_topic();
         let marker = MarkerRequest {
             producer_id: ending.producer.id,
             producer_epoch: ending.producer.epoch,
             transaction_result: ending.outcome == Outcome::Commit,
-            topics: topics
-                .map(|(name, partition_indexes)| TopicRequest { name, partition_indexes })
+            topics: leg
+                .partitions
+                .by_topic()
+                .map(|(name, indexes)| self.address(ending, name, indexes))
                 .collect(),
             coordinator_epoch: self.epoch,
             transaction_version: ending.version.level(),
+            decision: ending.offset,
         };
         let (broker, delivery) = (&self.broker, Delivery { marker, bytes: leg.partitions.bytes() });
         if leader == broker.settings.node_id {
             return write_txn_markers::write(broker, Delivery::request(vec![delivery])).await.markers.pop();
         }
         broker.transactions.markers.send(&broker.replicas.surroundings, leader, delivery).await
+    }
+
+    /// A request that is given up may still arrive, during the producer's next transaction. If that has the
+    /// same epoch, only a leader that has written the marker can tell, so no other leadership may take it.
+    fn address(&self, ending: &Ending, name: String, partition_indexes: Vec<PartitionIndex>) -> TopicRequest {
+        let image = self.broker.transactions.images.borrow();
+        let topic = image.topic_named(&name).filter(|_| ending.version == TransactionVersion::SharedEpoch);
+        let epoch = |index: &PartitionIndex| Some(topic?.partition(*index)?.leader_epoch);
+        let leader_epochs = partition_indexes.iter().map_while(epoch).collect();
+        TopicRequest { name, partition_indexes, leader_epochs }
     }
 
     /// Resolves once one of the leg's partitions has another leader, or is gone.

@@ -1,7 +1,7 @@
 //! Requests that the network has held up must open no transaction that nobody ends (KIP-890).
 
 use klamm_protocol::record::Outcome::{Abort, Commit};
-use klamm_protocol::{ErrorCode, Offset, TopicId};
+use klamm_protocol::{ErrorCode, LeaderEpoch, Offset, TopicId};
 use klamm_tests::Cluster;
 use klamm_tests::raw::topic;
 
@@ -102,4 +102,27 @@ fn a_coordinator_vouches_only_for_the_life_of_a_topic_that_it_knows() {
         request.transactions[0].topics[0].topic_id = id;
         assert_eq!(cluster.connect().add_partitions(5, &request).unwrap(), [code]);
     }
+}
+
+#[test]
+fn a_late_copy_of_a_marker_does_not_end_the_next_transaction_of_the_same_epoch() {
+    let mut cluster = Cluster::of(1).start();
+    let partition = cluster.create_one(topic("orders", 1, 1));
+    let producer = cluster.transactor("app", LONG);
+    cluster.write_as(&producer, &partition, 0, &["first"]);
+    cluster.end_as(&producer, SHARED_EPOCH, Commit);
+    cluster.write_as(&producer, &partition, 1, &["second"]);
+
+    // As the coordinator sent it. Its log holds the id, the partition, and then the decision.
+    let mut copy = producer.marker(&partition, Commit, 0);
+    (copy.markers[0].decision, copy.markers[0].topics[0].leader_epochs) = (Offset(2), vec![LeaderEpoch(0)]);
+    for refusal in [ErrorCode::INVALID_PRODUCER_EPOCH, ErrorCode::FENCED_LEADER_EPOCH] {
+        let response = cluster.connect_to_leader(&partition).call(2, &copy).unwrap();
+        assert_eq!(response.markers[0].topics[0].partitions[0].error_code, refusal);
+        assert_eq!(cluster.committed_values(&partition), ["first"]);
+        cluster.kill_all();
+        cluster.start_all();
+    }
+    cluster.end_as(&producer, SHARED_EPOCH, Abort);
+    assert_eq!(cluster.settled_values(&partition), ["first"]);
 }
