@@ -25,8 +25,8 @@ pub struct Target {
     #[arg(long, value_name = "FILE", env = "KLAMM_COMMAND_CONFIG", global = true)]
     command_config: Option<PathBuf>,
 
-    /// Go in as the running node that has these settings. It needs to read that node's data folder.
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["bootstrap_server", "command_config"], global = true)]
+    /// Go in as the running node that has these settings, in place of the two above
+    #[arg(long, value_name = "FILE", global = true)]
     as_node: Option<PathBuf>,
 
     /// How long to keep trying while brokers are failing over

@@ -4,6 +4,7 @@ mod admin;
 mod entry;
 mod files;
 mod groups;
+mod manual;
 mod records;
 
 use std::io::{Seek, Write};
@@ -13,7 +14,7 @@ use klamm_tests::{Cluster, Process, Program};
 use serde_json::Value;
 
 #[derive(Debug)]
-struct Ran {
+pub struct Ran {
     code: i32,
     out: String,
     errors: String,
@@ -21,7 +22,7 @@ struct Ran {
 
 impl Ran {
     #[track_caller]
-    fn ok(self) -> String {
+    pub fn ok(self) -> String {
         assert_eq!(self.code, 0, "{self:?}");
         self.out
     }
@@ -56,7 +57,7 @@ fn finish(mut command: Command, input: &str) -> Ran {
     Ran { code: output.status.code().unwrap(), out, errors }
 }
 
-fn klamm(cluster: &Cluster, arguments: &str) -> Ran {
+pub fn klamm(cluster: &Cluster, arguments: &str) -> Ran {
     finish(command(cluster, arguments), "")
 }
 
@@ -65,7 +66,7 @@ fn produce(cluster: &Cluster, arguments: &str, lines: &str) -> Ran {
 }
 
 #[track_caller]
-fn json(cluster: &Cluster, arguments: &str) -> Value {
+pub fn json(cluster: &Cluster, arguments: &str) -> Value {
     serde_json::from_str(&klamm(cluster, &format!("{arguments} --output json")).ok()).unwrap()
 }
 
