@@ -22,6 +22,26 @@ rbac:
   # Adds Klamm's resources to the built-in roles view, edit and admin.
   aggregate: true
 
+monitoring:
+  # Each is true, false, or auto: true where the Prometheus operator's definitions exist.
+  podMonitors: auto
+  alerts: auto
+  dashboards: auto
+  # On the PodMonitors and the PrometheusRule, for Prometheus to select them by, such as `release: prometheus`.
+  labels: {}
+  interval: 30s
+  # Adds the labels that Strimzi's dashboards and rules filter on.
+  strimziLabels: false
+  # Adds the alerts on consumer groups that stall or fall behind.
+  consumerAlerts: false
+  # Names of alerts to leave out.
+  disabledAlerts: []
+  # Where your copy of the runbook is.
+  runbookUrl: docs/runbook.md
+  # What Grafana's sidecar looks for, and where. Empty: the release's namespace.
+  dashboardLabels: {grafana_dashboard: "1"}
+  dashboardNamespace: ""
+
 # A filter such as "debug" or "info,kube=debug".
 logLevel: info
 

@@ -24,8 +24,9 @@ tests:
     input_series:
       - {series: 'up{job="klamm-operator"}', values: 1x30}
       - {series: 'klamm_operator_reconciliation_errors_total{kind="KafkaTopic"}', values: 0+1x30}
-      - {series: 'klamm_operator_resource_condition{kind="KafkaCluster", name="a", condition="Available", reason="One"}', values: 0x27 stale}
-      - {series: 'klamm_operator_resource_condition{kind="KafkaCluster", name="a", condition="Available", reason="Other"}', values: _x28 0x2}
+      - {series: 'klamm_operator_resource_condition{kind="KafkaCluster", name="a", condition="Available", status="False", reason="One"}', values: 0x27 stale}
+      - {series: 'klamm_operator_resource_condition{kind="KafkaCluster", name="a", condition="Available", status="False", reason="Other"}', values: _x28 0x2}
+      - {series: 'klamm_operator_resource_condition{kind="KafkaCluster", name="b", condition="Available", status="Unknown"}', values: 0x30}
       - {series: 'klamm_operator_resource_condition{kind="KafkaTopic", name="t", condition="Stalled", reason="Conflict"}', values: 1x30}
       - {series: 'klamm_operator_roll_blocked_seconds{name="b", reason="Waiting"}', values: 0+60x30}
     promql_expr_test:

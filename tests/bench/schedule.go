@@ -25,6 +25,9 @@ type bench struct {
 }
 
 func (b *bench) runStage(ctx context.Context, s stage, brokers []broker) error {
+	if s.klammOnly {
+		brokers = slices.DeleteFunc(slices.Clone(brokers), func(one broker) bool { return one.name != klamm })
+	}
 	if !s.alone {
 		return b.runSideBySide(ctx, s, brokers)
 	}

@@ -70,16 +70,7 @@ func (c *cluster) megabytes(field string) (float64, error) {
 func (c *cluster) counter(ctx context.Context, name string) (float64, error) {
 	var total float64
 	for _, n := range c.nodes {
-		request, err := http.NewRequestWithContext(ctx, http.MethodGet, fmt.Sprintf("http://%s/metrics", n.http), nil)
-		if err != nil {
-			return 0, err
-		}
-		response, err := http.DefaultClient.Do(request)
-		if err != nil {
-			return 0, err
-		}
-		page, err := io.ReadAll(response.Body)
-		response.Body.Close()
+		page, err := n.scrape(ctx)
 		if err != nil {
 			return 0, err
 		}
@@ -90,6 +81,19 @@ func (c *cluster) counter(ctx context.Context, name string) (float64, error) {
 		total += value
 	}
 	return total, nil
+}
+
+func (n *node) scrape(ctx context.Context) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, fmt.Sprintf("http://%s/metrics", n.http), nil)
+	if err != nil {
+		return nil, err
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	return io.ReadAll(response.Body)
 }
 
 // numberAfter reads the second word of the line whose first word is name.

@@ -18,19 +18,20 @@ type sizes struct {
 	requestsPerClient int // on one node; three nodes get a quarter
 	latencyRecords    int
 	crowdPartitions   int
+	scrapedPartitions int
 	settle, idle      time.Duration
 }
 
 var fullSize = sizes{
 	runs: 3, minWarmUps: 2, maxWarmUps: 8,
 	bulkRecords: 2 << 20, jsonRecords: 3_000_000, requestsPerClient: 4000, latencyRecords: 10_000,
-	crowdPartitions: 3000, settle: 5 * time.Second, idle: 20 * time.Second,
+	crowdPartitions: 3000, scrapedPartitions: 10_000, settle: 5 * time.Second, idle: 20 * time.Second,
 }
 
 var quickSize = sizes{
 	runs:        1,
 	bulkRecords: 32 << 10, jsonRecords: 20_000, requestsPerClient: 40, latencyRecords: 300,
-	crowdPartitions: 30, settle: 200 * time.Millisecond, idle: 500 * time.Millisecond,
+	crowdPartitions: 30, scrapedPartitions: 30, settle: 200 * time.Millisecond, idle: 500 * time.Millisecond,
 }
 
 var quickSelection = []string{"one-node", "replicated-bulk", "replicated-requests", "latency", "idle", "false-failovers", "sigterm"}
@@ -65,7 +66,9 @@ type stage struct {
 	name, title string
 	nodes       int
 	// alone runs one broker's cluster at a time, where an idle one would disturb the other.
-	alone     bool
+	alone bool
+	// klammOnly is for what Kafka has no counterpart of.
+	klammOnly bool
 	workloads []workload
 }
 
@@ -113,6 +116,14 @@ var stages = []stage{
 	}},
 	{name: "crowded-failover", title: "Three nodes with 3,000 replicas each, one of which fails", nodes: 3, alone: true,
 		workloads: pauses("crowded-", func(signal syscall.Signal, who victim) runFunc { return crowded(writePause(signal, who)) })},
+	{name: "metrics", title: "Metrics on three nodes", nodes: 3, klammOnly: true, workloads: []workload{
+		{"counting", cold, countingShare, []figure{{"Counting, at one record a request (estimate)", "% of broker CPU", 0}}},
+		{"scraping", cold, scrapingShare, []figure{{"A scrape every 15 s, at 1,000 records a second", "% of broker CPU", 0}}},
+		{"crowded-scrape", cold, crowdedScrape, []figure{
+			{"10,000 replicas and lags on each node: the slowest scrape", "ms", 0},
+			{"The largest page", "MB", 0},
+			{"A scrape every 15 s", "% of a core per node", 0}}},
+	}},
 }
 
 // pauses sends each signal to a plain leader, and to one that is the active controller too.

@@ -1,5 +1,9 @@
-//! Prometheus finds and scrapes the operator and the brokers as the chart's PodMonitors say, and evaluates
-//! the chart's rules. The Prometheus operator is absent, so this file plays its part.
+//! Prometheus scrapes the operator and the brokers as the chart's PodMonitors say, and evaluates
+//! the chart's rules. This file plays the Prometheus operator's part, and finds the pods too, which Debian's
+//! Prometheus cannot.
+
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use klamm_tests::Prometheus;
@@ -7,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::load::{Load, TOPIC};
 use crate::scenario::{Scenario, image, scenario};
-use crate::shell::{eventually, pipe, run, variable};
+use crate::shell::{eventually, pipe, run};
 
 const WITH_DEFINITIONS: &str = "--api-versions monitoring.coreos.com/v1/PodMonitor";
 
@@ -26,26 +30,53 @@ fn rendered(s: &Scenario, flags: &str) -> Result<Vec<Value>> {
     Ok(objects.into_iter().filter(|object| kinds.iter().any(|kind| object["kind"] == *kind)).collect())
 }
 
-fn scrape_config(monitor: &Value) -> Result<Value> {
-    let (spec, endpoint) = (&monitor["spec"], &monitor["spec"]["podMetricsEndpoints"][0]);
-    let keep = |label: &str, value: &Value| {
-        let label = format!("__meta_kubernetes_pod_{}", label.replace(['.', '/'], "_"));
-        json!({"action": "keep", "source_labels": [label], "regex": value})
-    };
+fn targets_file(folder: &Path, monitor: &Value) -> PathBuf {
+    folder.join(format!("{}.json", text(&monitor["metadata"]["name"])))
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// Lists the ports that a PodMonitor selects, with the labels that Prometheus's own discovery gives them.
+fn discover(folder: &Path, monitor: &Value) -> Result<()> {
+    let spec = &monitor["spec"];
+    let namespace =
+        spec["namespaceSelector"]["matchNames"].get(0).unwrap_or(&monitor["metadata"]["namespace"]);
     let selector = spec["selector"]["matchLabels"].as_object().context("no selector")?;
-    let mut steps: Vec<_> =
-        selector.iter().map(|(key, value)| keep(&format!("label_{key}"), value)).collect();
-    steps.push(keep("container_port_name", &endpoint["port"]));
-    steps.push(json!({"source_labels": ["__meta_kubernetes_namespace"], "target_label": "namespace"}));
-    let own = endpoint["relabelings"].to_string().replace("targetLabel", "target_label");
-    steps.extend(serde_json::from_str::<Vec<Value>>(&own.replace("sourceLabels", "source_labels"))?);
-    let namespaces = spec["namespaceSelector"].get("matchNames").cloned();
-    let namespaces = json!({"names": namespaces.unwrap_or(json!([monitor["metadata"]["namespace"]]))});
+    let selector: Vec<_> = selector.iter().map(|(key, value)| format!("{key}={}", text(value))).collect();
+    let pods = run(&format!(
+        "kubectl get pods --namespace {} --selector {} --output json",
+        text(namespace),
+        selector.join(",")
+    ))?;
+    let mut targets = Vec::new();
+    for pod in serde_json::from_str::<Value>(&pods)?["items"].as_array().context("no list")? {
+        let mut ports = pod["spec"]["containers"][0]["ports"].as_array().into_iter().flatten();
+        let port = ports
+            .find(|port| port["name"] == spec["podMetricsEndpoints"][0]["port"])
+            .context("no such port")?;
+        let mut labels =
+            json!({"namespace": namespace, "__meta_kubernetes_pod_name": pod["metadata"]["name"]});
+        for (key, value) in pod["metadata"]["labels"].as_object().into_iter().flatten() {
+            labels[format!("__meta_kubernetes_pod_label_{}", key.replace(['.', '/', '-'], "_"))] =
+                value.clone();
+        }
+        let address = format!("{}:{}", text(&pod["status"]["podIP"]), port["containerPort"]);
+        targets.push(json!({"targets": [address], "labels": labels}));
+    }
+    Ok(fs::write(targets_file(folder, monitor), json!(targets).to_string())?)
+}
+
+fn scrape_config(folder: &Path, monitor: &Value) -> Result<Value> {
+    discover(folder, monitor)?;
+    let endpoint = &monitor["spec"]["podMetricsEndpoints"][0];
+    let steps = endpoint["relabelings"].to_string().replace("targetLabel", "target_label");
     Ok(json!({
         "job_name": monitor["metadata"]["name"],
         "honor_labels": endpoint["honorLabels"] == true,
-        "kubernetes_sd_configs": [{"role": "pod", "kubeconfig_file": variable("KUBECONFIG")?, "namespaces": namespaces}],
-        "relabel_configs": steps,
+        "file_sd_configs": [{"files": [targets_file(folder, monitor)], "refresh_interval": "1s"}],
+        "relabel_configs": serde_json::from_str::<Value>(&steps.replace("sourceLabels", "source_labels"))?,
     }))
 }
 
@@ -94,8 +125,9 @@ fn prometheus_sees_the_operator_and_its_brokers_through_the_charts_monitors() ->
         )?;
         let of_kind = |kind: &'static str| objects.iter().filter(move |object| object["kind"] == kind);
         let rules: Vec<_> = of_kind("PrometheusRule").map(|object| object["spec"].to_string()).collect();
-        let prometheus =
-            Prometheus::start(of_kind("PodMonitor").map(scrape_config).collect::<Result<_>>()?, &rules);
+        let folder = tempfile::tempdir()?;
+        let configs = of_kind("PodMonitor").map(|monitor| scrape_config(folder.path(), monitor));
+        let prometheus = Prometheus::start(configs.collect::<Result<_>>()?, &rules);
         let here = format!("namespace=\"{}\"", s.name);
         let strimzi =
             r#"strimzi_io_cluster="main", strimzi_io_name="main-kafka", kubernetes_pod_name=~"main-kafka-.""#;
@@ -136,6 +168,8 @@ fn prometheus_sees_the_operator_and_its_brokers_through_the_charts_monitors() ->
 
         // The wait is in the resource's status, so the next leader goes on counting.
         s.operator.kubectl(&format!("delete pod {leader}"))?;
+        s.operator.kubectl("rollout status deployment")?;
+        of_kind("PodMonitor").try_for_each(|monitor| discover(folder.path(), monitor))?;
         await_series(
             &prometheus,
             &format!(r#"{blocked} > 2 unless on (instance) up{{instance="{leader}"}}"#),

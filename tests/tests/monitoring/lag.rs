@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::process::Command;
+use std::thread;
+use std::time::UNIX_EPOCH;
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use klamm_protocol::ErrorCode;
 use klamm_protocol::messages::offset_commit::{OffsetCommitRequest, PartitionRequest, TopicRequest};
 use klamm_tests::raw::{topic, topic_on};
-use klamm_tests::{Cluster, PATIENCE, Program};
+use klamm_tests::{Authority, Cluster, PATIENCE, Program};
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 
@@ -30,7 +32,9 @@ fn lag_equals_what_kafka_consumer_groups_describes() {
         config.set("group.id", protocol).set("group.protocol", protocol).set("enable.auto.commit", "false");
         let consumer: BaseConsumer = config.create().unwrap();
         consumer.subscribe(&["orders"]).unwrap();
-        cluster.eventually("the consumer reads", || Ok(consumer.poll(PATIENCE).unwrap().map(drop)?));
+        cluster.eventually("the consumer reads", || {
+            Ok(consumer.poll(PATIENCE).context("nothing yet")?.map(drop)?)
+        });
         consumer
     };
     let _members = ["classic", "consumer"].map(join);
@@ -42,13 +46,7 @@ fn lag_equals_what_kafka_consumer_groups_describes() {
     producer.flush(PATIENCE).unwrap();
 
     let mut tool = Command::new(Program::ApacheKafka.path());
-    tool.args([
-        "kafka-consumer-groups",
-        "--describe",
-        "--all-groups",
-        "--bootstrap-server",
-        &cluster.bootstrap(),
-    ]);
+    tool.args(["consumer-groups", "--describe", "--all-groups", "--bootstrap-server", &cluster.bootstrap()]);
     let output = tool.env("KAFKA_OPTS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC").output().unwrap();
     let mut described = BTreeMap::new();
     for line in String::from_utf8_lossy(&output.stdout).lines() {
@@ -123,6 +121,44 @@ fn a_leader_that_hangs_costs_a_scrape_only_its_own_partitions_lag() {
     expect(&cluster, coordinator, &[(&sum("near"), Some(2)), (&sum("far"), Some(3)), (gaps, Some(0))]);
     cluster.pause(other);
     expect(&cluster, coordinator, &[(&sum("near"), Some(2)), (&sum("far"), None), (gaps, Some(1))]);
+
+    cluster.eventually("scrapes that pile up behind it are refused", || {
+        let scrape = || cluster.node(coordinator).get("/metrics").unwrap().status;
+        let statuses =
+            thread::scope(|scope| [(); 9].map(|()| scope.spawn(scrape)).map(|it| it.join().unwrap()));
+        ensure!(statuses.iter().filter(|status| **status == 503).count() == 1, "{statuses:?}");
+        Ok(())
+    });
+    cluster.resume(other);
+    expect(&cluster, coordinator, &[(&sum("far"), Some(3))]);
+}
+
+#[test]
+fn lag_and_certificates_show_where_brokers_use_tls_and_acls() {
+    let authority = Authority::named("ca");
+    let cluster = Cluster::of(2)
+        .protocol("REPLICATION", "SSL")
+        .protocol("CONTROLLER", "SSL")
+        .set("ssl.keystore.location", authority.issue("node"))
+        .set("ssl.truststore.location", authority.trust())
+        .set("ssl.client.auth", "required")
+        .set("authorizer.class.name", "org.apache.kafka.metadata.authorizer.StandardAuthorizer")
+        .set("super.users", "User:ANONYMOUS")
+        .start();
+    let coordinator = cluster.coordinator("g");
+    let far = cluster.create_one(topic_on("far", &[if coordinator == A { B } else { A }]));
+    write(&cluster, &far, 4);
+    commit(&cluster, "g", &[(&far, 1)]);
+    let wanted = [
+        (r#"kafka_consumergroup_lag_sum{consumergroup="g",topic="far"}"#, Some(3)),
+        (r#"klamm_certificate_reload_failing{listener="REPLICATION"}"#, Some(0)),
+    ];
+    expect(&cluster, coordinator, &wanted);
+    let [from, until] = ["before", "after"].map(|bound| {
+        let name = format!(r#"klamm_certificate_not_{bound}_timestamp_seconds{{listener="REPLICATION"}}"#);
+        cluster.node(A).metric(&name).unwrap()
+    });
+    assert!((from..until).contains(&UNIX_EPOCH.elapsed().unwrap().as_secs_f64()), "{from} to {until}");
 }
 
 #[test]

@@ -19,7 +19,7 @@ groups:
           runbook_url: docs/runbook.md#klammoperatorfailing
 
       - alert: KlammClusterUnavailable
-        expr: max by (namespace, name) (klamm_operator_resource_condition{kind="KafkaCluster", condition="Available"}) == 0
+        expr: group by (namespace, name) (klamm_operator_resource_condition{kind="KafkaCluster", condition="Available", status="False"})
         for: 5m
         labels: {severity: critical}
         annotations:
