@@ -10,7 +10,8 @@ spec:
     matchLabels: {{- include "klamm-operator.selector" . | nindent 6 }}
   template:
     metadata:
-      labels: {{- merge (include "klamm-operator.labels" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
+      {{- /* Each cluster's NetworkPolicy admits the operator by its component. */}}
+      labels: {{- merge (dict "klamm.io/component" "operator") (include "klamm-operator.labels" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
       {{- with .Values.podAnnotations }}
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}

@@ -6,7 +6,7 @@ use k8s_openapi::api::networking::v1::{
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
-use super::{CONTROLLER_PORT, HTTP_PORT, Names, REPLICATION_PORT};
+use super::{COMPONENT_LABEL, CONTROLLER_PORT, HTTP_PORT, Names, REPLICATION_PORT};
 
 /// Of `ports`, all but the two internal ones are open to everybody.
 pub fn network_policy(names: &Names, operator_namespace: &str, mut ports: BTreeSet<i32>) -> NetworkPolicy {
@@ -19,7 +19,7 @@ pub fn network_policy(names: &Names, operator_namespace: &str, mut ports: BTreeS
     let brokers = NetworkPolicyPeer { pod_selector: Some(names.selector()), ..Default::default() };
     let operator = NetworkPolicyPeer {
         namespace_selector: label("kubernetes.io/metadata.name", operator_namespace),
-        pod_selector: label("app.kubernetes.io/name", "klamm-operator"),
+        pod_selector: label(COMPONENT_LABEL, "operator"),
         ip_block: None,
     };
     let ingress = vec![

@@ -15,8 +15,13 @@ pub type Certificates = BTreeMap<String, Arc<Tls>>;
 pub(super) async fn load(settings: &NodeSettings, host: &Host) -> Result<Certificates, NodeError> {
     let super_users = settings.access.super_users.iter().filter_map(|user| user.strip_prefix("User:"));
     let node_users: Vec<String> = super_users.map(str::to_owned).collect();
+    let listeners = &settings.listeners;
+    if listeners.is_guarded() && !listeners.tls.contains_key(&listeners.controller_name) {
+        let listener = &listeners.controller_name;
+        tracing::warn!(listener, "whoever reaches the controller listener controls the cluster; make it SSL");
+    }
     let mut certificates = Certificates::new();
-    for (name, wanted) in &settings.listeners.tls {
+    for (name, wanted) in &listeners.tls {
         let tls = Tls::load(name, wanted, node_users.clone(), host).await;
         let tls = tls.map_err(|error| NodeError::Tls { listener: name.clone(), error })?;
         certificates.insert(name.clone(), Arc::new(tls));

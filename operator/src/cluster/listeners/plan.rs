@@ -180,8 +180,8 @@ fn warnings(it: &Addresses, observed: &Observed) -> Vec<String> {
         .collect();
     if !nodes_use_tls(observed.stateful_set.as_ref(), &observed.pods) {
         warnings.push(
-            "the nodes talk without TLS, which no rolling restart can change; delete this resource and apply it \
-             again, which stops all brokers and keeps their data"
+            "the nodes talk without TLS, which no rolling restart can change; delete this resource with \
+             --cascade=foreground and apply it again, which stops all brokers and keeps their data"
                 .into(),
         );
     }

@@ -187,8 +187,8 @@ impl World {
         let ((plan, changes), seen) = (self.plan(), &mut self.observed.listeners);
         for mut secret in changes.secrets {
             secret.metadata.resource_version = Some(self.now.0.to_string());
-            *(if secret.name_any().ends_with("-ca") { &mut seen.authority } else { &mut seen.certificate }) =
-                Some(secret);
+            let is_authority = secret.name_any().ends_with("-ca");
+            *(if is_authority { &mut seen.authority } else { &mut seen.certificate }) = Some(secret);
         }
         seen.policy = changes.policy.or(seen.policy.take());
         seen.services.retain(|service| !changes.surplus_services.contains(&service.name_any()));
@@ -299,7 +299,7 @@ fn only_brokers_and_the_operator_are_let_to_the_internal_ports() {
     let rules: Vec<_> = policy["spec"]["ingress"].as_array().unwrap().iter().map(describe).collect();
     let want = [
         json!([[9090, 9091], {"klamm.io/cluster": "main", "klamm.io/component": "kafka"}, null]),
-        json!([[9090], {"app.kubernetes.io/name": "klamm-operator"}, {"kubernetes.io/metadata.name": "klamm"}]),
+        json!([[9090], {"klamm.io/component": "operator"}, {"kubernetes.io/metadata.name": "klamm"}]),
         json!([[9092, 9404], null, null]),
     ];
     assert_eq!(rules, want);
@@ -334,7 +334,8 @@ fn a_broker_accepts_every_kind_of_listener_and_finds_its_files_mounted() {
         (false, true, "REPLICATION:PLAINTEXT,CONTROLLER:PLAINTEXT"),
     ] {
         cluster.spec.security.encrypt_replication = encrypts;
-        assert_eq!(settings::check(&cluster.spec, &names).unwrap().warnings, [""; 0]);
+        let warnings = settings::check(&cluster.spec, &names).unwrap().warnings;
+        assert!(!warnings.iter().any(|warning| warning.starts_with("config:")), "{warnings:?}");
         let ports = Ports::of(&cluster.spec, with_tls);
         let protocols = &ports.listener_settings(&names, "pod")["listener.security.protocol.map"];
         assert_eq!(*protocols, format!("{clients},{internal}"));
