@@ -24,12 +24,12 @@ rules:
     resources: [kafkaclusters]
     verbs: [get, list, watch]
   - apiGroups: [klamm.io]
-    resources: [kafkatopics]
+    resources: [kafkatopics, kafkausers]
     verbs: [get, list, watch, patch]
   # To tell why a resource is being deleted.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
-    resourceNames: [kafkatopics.klamm.io]
+    resourceNames: [kafkatopics.klamm.io, kafkausers.klamm.io]
     verbs: [get]
   - apiGroups: [""]
     resources: [namespaces]
@@ -39,7 +39,7 @@ rules:
     resources: [nodes]
     verbs: [get]
   - apiGroups: [klamm.io]
-    resources: [kafkaclusters/status, kafkatopics/status]
+    resources: [kafkaclusters/status, kafkatopics/status, kafkausers/status]
     verbs: [patch]
   # Some clusters ask for this before an owner reference may block its owner's deletion.
   - apiGroups: [klamm.io]
@@ -89,7 +89,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
   - apiGroups: [klamm.io]
-    resources: [kafkaclusters, kafkaclusters/scale, kafkatopics]
+    resources: [kafkaclusters, kafkaclusters/scale, kafkatopics, kafkausers]
     verbs: [create, update, patch, delete, deletecollection]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -103,7 +103,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [klamm.io]
-    resources: [kafkaclusters, kafkaclusters/scale, kafkatopics]
+    resources: [kafkaclusters, kafkaclusters/scale, kafkatopics, kafkausers]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -180,6 +180,7 @@ spec:
         app.kubernetes.io/instance: klamm
         app.kubernetes.io/name: klamm-operator
         app.kubernetes.io/version: 0.1.0
+        klamm.io/component: operator
     spec:
       serviceAccountName: klamm-operator
       enableServiceLinks: false

@@ -31,3 +31,4 @@ data:
     end
     return {status = health, message = ready.message}
   resource.customizations.health.klamm.io_KafkaTopic: *health
+  resource.customizations.health.klamm.io_KafkaUser: *health

@@ -15,6 +15,8 @@ spec:
     # Most of the memory is page cache, from which consumers that keep up are served.
     requests: {cpu: 1, memory: 4Gi}
     limits: {memory: 4Gi}
+  listeners:
+    - {name: clients, port: 9092, tls: {}, authentication: ScramSha512}
   rack:
     topologyKey: topology.kubernetes.io/zone
   config:
@@ -41,3 +43,14 @@ spec:
   partitions: 12
   replicationFactor: 3
   minInSyncReplicas: 2
+---
+# Its application mounts the Secret of the same name.
+apiVersion: klamm.io/v1alpha1
+kind: KafkaUser
+metadata:
+  name: checkout
+spec:
+  clusterRef: {name: main}
+  acls:
+    - {resource: Topic, name: orders, operations: [Read, Write]}
+    - {resource: Group, name: checkout, operations: [Read]}

@@ -112,6 +112,13 @@ impl Admin {
         within(WRITE_TIMEOUT, self.0.declare_topics(request)).await
     }
 
+    pub async fn declare_users(
+        &mut self,
+        request: klamm_rpc::admin::DeclareUsersRequest,
+    ) -> Result<klamm_rpc::admin::DeclareUsersResponse, Status> {
+        within(WRITE_TIMEOUT, self.0.declare_users(request)).await
+    }
+
     pub async fn report(&mut self, cluster: ClusterState, topics: Vec<String>) -> Result<Report, Status> {
         let moves = within(READ_TIMEOUT, self.0.plan(PlanRequest::default())).await?;
         let topics =

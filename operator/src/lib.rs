@@ -15,6 +15,7 @@ mod quantity;
 mod resource;
 mod run;
 mod topic;
+mod user;
 
 pub use resource::definitions;
 pub use run::{Election, Options, run};

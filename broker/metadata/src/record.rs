@@ -59,6 +59,8 @@ pub enum Record {
     Zone(ZoneRecord),
     #[wire(code = 20)]
     Ownership(OwnershipRecord),
+    #[wire(code = 21)]
+    UserOwner(UserOwnerRecord),
     #[wire(code = 25)]
     GroupSettings(GroupSettingsRecord),
     /// A user's whole state, which replaces the one before.
@@ -195,6 +197,13 @@ pub struct AddressesRecord {
 pub struct QuotaRecord {
     pub entity: QuotaEntity,
     pub rates: Rates,
+}
+
+#[derive(Clone, Debug, PartialEq, Wire)]
+pub struct UserOwnerRecord {
+    pub name: String,
+    /// The `KafkaUser` that declares this user, by namespace and name.
+    pub owner: Option<String>,
 }
 
 /// Records that commit together.

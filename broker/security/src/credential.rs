@@ -135,6 +135,10 @@ impl Credential {
         Credential::derive(hash, iterations, &salt, &hash.stretch(password, &salt, iterations))
     }
 
+    pub fn has_salt(&self, salt: &[u8]) -> bool {
+        self.salt == salt
+    }
+
     /// Takes milliseconds.
     pub fn accepts(&self, password: &Password) -> bool {
         let salted = self.hash.stretch(password, &self.salt, self.iterations);

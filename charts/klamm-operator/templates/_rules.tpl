@@ -1,7 +1,7 @@
 {{/* What the operator may do in each namespace that it watches. */}}
 {{- define "klamm-operator.namespaceRules" -}}
 - apiGroups: [klamm.io]
-  resources: [kafkaclusters/status, kafkatopics/status]
+  resources: [kafkaclusters/status, kafkatopics/status, kafkausers/status]
   verbs: [patch]
 # Some clusters ask for this before an owner reference may block its owner's deletion.
 - apiGroups: [klamm.io]
@@ -48,12 +48,12 @@
   resources: [kafkaclusters]
   verbs: [get, list, watch]
 - apiGroups: [klamm.io]
-  resources: [kafkatopics]
+  resources: [kafkatopics, kafkausers]
   verbs: [get, list, watch, patch]
 # To tell why a resource is being deleted.
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
-  resourceNames: [kafkatopics.klamm.io]
+  resourceNames: [kafkatopics.klamm.io, kafkausers.klamm.io]
   verbs: [get]
 - apiGroups: [""]
   resources: [namespaces]

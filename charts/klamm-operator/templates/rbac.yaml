@@ -58,7 +58,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-{{ $role }}: "true"
 rules:
   - apiGroups: [klamm.io]
-    resources: [kafkaclusters, kafkaclusters/scale, kafkatopics]
+    resources: [kafkaclusters, kafkaclusters/scale, kafkatopics, kafkausers]
     verbs: [{{ $verbs }}]
 {{- end }}
 {{- end }}

@@ -5,16 +5,16 @@ use k8s_openapi::jiff::SignedDuration;
 use kube::ResourceExt;
 
 use super::scene::Host;
-use super::{Attached, Scene};
-use crate::conditions::{Finding, Phase, READY};
-use crate::resource::KafkaCluster;
+use super::{Attached, Bounds, Scene};
+use crate::conditions::{Finding, Phase, READY, shorten};
+use crate::events::Note;
 
 /// How long a namespace that is being deleted waits for a cluster that is down or paused.
 const NAMESPACE_PATIENCE: SignedDuration = SignedDuration::from_secs(60);
 
 const NOT_FOUND: &str = "ClusterNotFound";
 const NOT_WATCHED: &str = "ClusterNotWatched";
-const NOT_ALLOWED: &str = "NotAllowed";
+pub const NOT_ALLOWED: &str = "NotAllowed";
 const UNREACHABLE: &str = "ClusterUnreachable";
 
 #[derive(Debug, PartialEq)]
@@ -26,7 +26,7 @@ pub enum Course {
     Wait,
     /// It has no part in any cluster, so it owns nothing and needs no finalizer.
     Outside(Phase),
-    /// It is being deleted, and nothing is removed. Says why, if something would have been.
+    /// It is being deleted, and waits for nothing. Says why, if it otherwise would.
     Leave(Option<String>),
 }
 
@@ -62,7 +62,9 @@ pub fn course<K: Attached>(resource: &K, scene: &Scene) -> Course {
             Err(Phase::Reconciling(Finding::new(NOT_FOUND, format!("there is no KafkaCluster {key}"))))
         }
         Host::Silent(cluster) | Host::Answers(cluster) => {
-            admit(cluster, &namespace, resource.kafka_name()).map(|()| cluster).map_err(Phase::Stalled)
+            let admitted = Bounds::of(cluster, &namespace)
+                .and_then(|bounds| bounds.check(&resource.kafka_name(&bounds)));
+            admitted.map(|()| cluster).map_err(|why| Phase::Stalled(Finding::new(NOT_ALLOWED, why)))
         }
     };
     let answers = matches!(scene.host, Host::Answers(_));
@@ -84,22 +86,11 @@ pub fn course<K: Attached>(resource: &K, scene: &Scene) -> Course {
     }
 }
 
-/// Whether a resource in `namespace` may take `name` in Kafka.
-pub fn admit(cluster: &KafkaCluster, namespace: &str, name: &str) -> Result<(), Finding> {
-    let entries = cluster.spec.tenants.iter().filter(|tenant| tenant.namespace == namespace);
-    let prefixes: Vec<_> = entries.map(|tenant| tenant.prefix.as_str()).collect();
-    let message = match &prefixes[..] {
-        [] if cluster.metadata.namespace.as_deref() == Some(namespace) => return Ok(()),
-        [] => {
-            format!("KafkaCluster {} does not list namespace {namespace} under tenants", cluster.name_any())
-        }
-        _ if prefixes.iter().any(|prefix| name.starts_with(prefix)) => return Ok(()),
-        _ => format!(
-            "{name:?} must start with {}, as every name from namespace {namespace}",
-            prefixes.join(" or ")
-        ),
-    };
-    Err(Finding::new(NOT_ALLOWED, message))
+/// A Warning for a resource that has just stalled, or now stalls on something else.
+pub fn stall_note(phase: &Phase, before: &[Condition]) -> Option<Note> {
+    let Phase::Stalled(Finding { reason, message }) = phase else { return None };
+    let is_known = before.iter().any(|was| was.type_ == READY && was.message == shorten(message));
+    (!is_known).then(|| Note::warning(*reason, message))
 }
 
 /// An election says nothing about a resource, so what the cluster last said of this spec stands.

@@ -1,9 +1,11 @@
 //! Resources that name a `KafkaCluster`. All of one kind that name one cluster share a pass.
 
+mod bounds;
 mod course;
 mod scene;
 pub mod write;
 
+use std::collections::BTreeMap;
 use std::fmt::{self, Debug};
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,8 +13,10 @@ use std::time::Duration;
 use k8s_openapi::NamespaceResourceScope;
 use kube::{Api, Client, CustomResourceExt, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
+use tonic::{Code, Status};
 
-pub use course::{Course, course, keeps_status};
+pub use bounds::Bounds;
+pub use course::{Course, NOT_ALLOWED, course, keeps_status, stall_note};
 #[cfg(test)]
 pub use scene::Host;
 pub use scene::{Scene, observe};
@@ -49,11 +53,13 @@ pub trait Attached:
     + 'static
 {
     const FINALIZER: &'static str;
+    /// What it means that the finalizer did not wait for the cluster.
+    const WHEN_LET_GO: &'static str;
 
     fn cluster_ref(&self) -> &ClusterRef;
 
     /// The name that it takes in Kafka, which a tenant's prefix bounds.
-    fn kafka_name(&self) -> &str;
+    fn kafka_name(&self, bounds: &Bounds<'_>) -> String;
 
     /// Whether deleting the resource removes something from the cluster.
     fn needs_clean_up(&self) -> bool;
@@ -102,7 +108,7 @@ pub async fn prepare<K: Attached>(
             Err(failure) => (None, Some(failure)),
         };
         if let (Course::Leave(Some(cause)), Some(_)) = (&course, &written) {
-            let message = format!("nothing was removed from the cluster: {cause}");
+            let message = format!("{cause}, so {}", K::WHEN_LET_GO);
             context.announce(&*resource, Note::warning("FinalizerReleased", message)).await;
         }
         (Entry { is_current: written.is_some(), resource: written.unwrap_or(resource), course }, failure)
@@ -110,4 +116,28 @@ pub async fn prepare<K: Attached>(
     let (entries, failures): (_, Vec<_>) =
         write::each(resources.into_iter().map(prepare_one)).await.into_iter().unzip();
     (entries, failures.into_iter().flatten().collect())
+}
+
+/// Takes notes by their owner's name. The cluster gets those whose owner is gone.
+pub async fn announce<K: Attached>(
+    context: &Context,
+    scene: &Scene,
+    entries: &[Entry<K>],
+    notes: impl Iterator<Item = (&str, Note)>,
+) {
+    let owners: BTreeMap<_, _> = entries.iter().map(|it| (it.resource.owner_name(), &*it.resource)).collect();
+    let announce_one = async |(owner, note): (&str, Note)| match (owners.get(owner), scene.cluster()) {
+        (Some(resource), _) => context.announce(*resource, note).await,
+        (None, Some(cluster)) => context.announce(cluster, note).await,
+        (None, None) => {}
+    };
+    write::each(notes.map(announce_one)).await;
+}
+
+/// Why the controller gave no answer to a list of declarations.
+pub fn silence(status: Status) -> String {
+    match status.code() {
+        Code::Unimplemented => "the brokers' image is too old for this operator; set spec.image".into(),
+        _ => status.message().to_owned(),
+    }
 }

@@ -9,11 +9,13 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::Attached;
+use crate::context::Context;
 use crate::error::Error;
+use crate::events::Note;
 
 /// How many requests one pass has under way.
 pub const AT_ONCE: usize = 16;
-const MANAGER: &str = "klamm-operator";
+pub const MANAGER: &str = "klamm-operator";
 
 /// Returns the resource as it then is, or `None` if it has changed or gone, which brings another pass.
 pub async fn finalizer<K: Attached>(
@@ -33,12 +35,36 @@ pub async fn finalizer<K: Attached>(
     Ok(unless_stale(written, "finalizers", &**resource)?.map(Arc::new))
 }
 
+/// The last thing that a pass does to a resource.
+#[derive(Debug, PartialEq)]
+pub enum Ending<Status> {
+    Nothing,
+    /// The Event is made only if the status is written.
+    Report(Box<Status>, Option<Note>),
+    RemoveFinalizer,
+}
+
+pub async fn ending<K: Attached>(
+    context: &Context,
+    resource: &Arc<K>,
+    ending: Ending<impl Serialize>,
+) -> Result<(), Error> {
+    match ending {
+        Ending::Nothing => {}
+        Ending::RemoveFinalizer => drop(finalizer(&context.client, resource, false).await?),
+        Ending::Report(new, note) => {
+            if status(&context.client, &**resource, &new).await?
+                && let Some(note) = note
+            {
+                context.announce(&**resource, note).await;
+            }
+        }
+    }
+    Ok(())
+}
+
 /// Returns whether it was written.
-pub async fn status<K: Attached>(
-    client: &Client,
-    resource: &K,
-    status: &impl Serialize,
-) -> Result<bool, Error> {
+async fn status<K: Attached>(client: &Client, resource: &K, status: &impl Serialize) -> Result<bool, Error> {
     let patch = json!({
         "apiVersion": K::api_version(&()),
         "kind": K::kind(&()),

@@ -10,7 +10,7 @@ use crate::manifests::Names;
 use crate::manifests::config_map::{Properties, settings_file, wiring};
 use crate::manifests::ports::Ports;
 use crate::quantity;
-use crate::resource::{KafkaClusterSpec, Resources, Scalar};
+use crate::resource::{Authentication, KafkaClusterSpec, Resources, Scalar};
 
 /// The operator's keys, besides those that it writes itself.
 const RESERVED: [&str; 7] = [
@@ -23,7 +23,10 @@ const RESERVED: [&str; 7] = [
     "security.inter.broker.protocol",
 ];
 const INTERNAL_LISTENERS: [&str; 2] = ["listener.name.controller.", "listener.name.replication."];
-const SECRET_ENDINGS: [&str; 4] = ["ssl.keystore.key", "sasl.jaas.config", "sasl.scram.initial.credentials", ".password"];
+const SECRET_ENDINGS: [&str; 4] =
+    ["ssl.keystore.key", "sasl.jaas.config", "sasl.scram.initial.credentials", ".password"];
+const AUTHORIZER: (&str, &str) =
+    ("authorizer.class.name", "org.apache.kafka.metadata.authorizer.StandardAuthorizer");
 pub const OFFSETS_FACTOR: &str = "offsets.topic.replication.factor";
 pub const TRANSACTIONS_FACTOR: &str = "transaction.state.log.replication.factor";
 const FACTORS: [&str; 3] = ["default.replication.factor", OFFSETS_FACTOR, TRANSACTIONS_FACTOR];
@@ -49,7 +52,10 @@ pub fn check(spec: &KafkaClusterSpec, names: &Names) -> Result<Checked, String> 
     let wiring = wiring(names, &[0]);
     let is_ours = |key: &&String| {
         let is_internal = INTERNAL_LISTENERS.iter().any(|prefix| key.to_lowercase().starts_with(prefix));
-        is_internal || own.contains_key(&key.to_lowercase()) || wiring.contains_key(*key) || RESERVED.contains(&key.as_str())
+        is_internal
+            || own.contains_key(&key.to_lowercase())
+            || wiring.contains_key(*key)
+            || RESERVED.contains(&key.as_str())
     };
     if let Some(key) = given.keys().find(is_ours) {
         return Err(format!("config: {key} is the operator's to set"));
@@ -81,12 +87,27 @@ pub fn check(spec: &KafkaClusterSpec, names: &Names) -> Result<Checked, String> 
     });
     validate_broker(&live).map_err(|error| format!("config: {error}"))?;
     fixed.entry("auto.create.topics.enable".into()).or_insert("false".into());
+    let open = enforce_acls(spec, &mut fixed);
     Ok(Checked {
         fixed,
         live,
         resources: resources(spec.resources.as_ref())?,
-        warnings: loaded.warnings.iter().map(|warning| format!("config: {warning}")).collect(),
+        warnings: loaded.warnings.iter().map(|warning| format!("config: {warning}")).chain(open).collect(),
     })
+}
+
+/// Where clients log in, ACLs bind them, unless the spec decides that itself. Returns a warning if some need not.
+fn enforce_acls(spec: &KafkaClusterSpec, fixed: &mut Properties) -> Option<String> {
+    let (open, guarded): (Vec<_>, Vec<_>) =
+        spec.listeners.iter().partition(|listener| listener.authentication == Authentication::None);
+    if guarded.is_empty() || fixed.contains_key(AUTHORIZER.0) {
+        return None;
+    }
+    fixed.insert(AUTHORIZER.0.into(), AUTHORIZER.1.into());
+    let open = open.first()?;
+    let super_users = fixed.entry("super.users".into()).or_default();
+    *super_users = format!("User:ANONYMOUS;{super_users}").trim_end_matches(';').to_owned();
+    Some(format!("listener {} has no authentication, so no ACL binds its clients", open.name))
 }
 
 /// Three brokers survive the loss of one with neither an outage nor lost records.

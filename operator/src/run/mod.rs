@@ -28,8 +28,8 @@ use watch::{Cache, Scope, Watches};
 use crate::attached::ClusterKey;
 use crate::context::Context;
 use crate::error::Error;
-use crate::resource::{KafkaCluster, KafkaTopic};
-use crate::{cluster, topic};
+use crate::resource::{KafkaCluster, KafkaTopic, KafkaUser};
+use crate::{cluster, topic, user};
 
 /// The API server may never answer a request. The next pass goes on from wherever this one was cut.
 const LONGEST_PASS: Duration = Duration::from_secs(180);
@@ -49,15 +49,17 @@ pub struct Options {
 enum Kind {
     Cluster,
     Topics,
+    Users,
 }
 
 impl Kind {
-    const ALL: &[Kind] = &[Kind::Cluster, Kind::Topics];
+    const ALL: &[Kind] = &[Kind::Cluster, Kind::Topics, Kind::Users];
 
     fn resource(self) -> ApiResource {
         match self {
             Kind::Cluster => ApiResource::erase::<KafkaCluster>(&()),
             Kind::Topics => ApiResource::erase::<KafkaTopic>(&()),
+            Kind::Users => ApiResource::erase::<KafkaUser>(&()),
         }
     }
 }
@@ -109,7 +111,8 @@ async fn serve(context: &Context, scope: &Scope, metrics: &Metrics, election: Op
 async fn lead(context: &Context, scope: &Scope, metrics: &Metrics) -> Infallible {
     let mut reporting = std::pin::pin!(metrics.follow(&context.client, scope));
     let mut watches = Watches::of_clusters(&context.client, scope);
-    let passes = Passes { context, scope, metrics, topics: watches.attached(Kind::Topics) };
+    let (topics, users) = (watches.attached(Kind::Topics), watches.attached(Kind::Users));
+    let passes = Passes { context, scope, metrics, topics, users };
     let (mut schedule, mut running) = (Schedule::new(), FuturesUnordered::new());
     loop {
         let (next, due) = schedule.next().unzip();
@@ -138,6 +141,7 @@ struct Passes<'a> {
     scope: &'a Scope,
     metrics: &'a Metrics,
     topics: Cache<KafkaTopic>,
+    users: Cache<KafkaUser>,
 }
 
 impl Passes<'_> {
@@ -156,6 +160,10 @@ impl Passes<'_> {
         let (context, is_watched) = (self.context, self.scope.contains(&cluster.namespace));
         match kind {
             Kind::Cluster => cluster::reconcile(context, &cluster.namespace, &cluster.name).await,
+            Kind::Users => match self.users.attached_to(cluster) {
+                Some(users) => user::reconcile(context, cluster, is_watched, users).await,
+                None => Ok(Some(UNTIL_LISTED)),
+            },
             Kind::Topics => match self.topics.attached_to(cluster) {
                 Some(topics) => topic::reconcile(context, cluster, is_watched, topics).await,
                 None => Ok(Some(UNTIL_LISTED)),

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use klamm_protocol::MAX_STRING_BYTES;
 use klamm_rpc::admin::topic_change::Kind;
 use klamm_rpc::admin::topic_declaration::{Shape, Wish};
 use klamm_rpc::admin::topic_outcome::Standing;
@@ -70,6 +71,10 @@ fn settings(shape: &TopicShape) -> Result<BTreeMap<String, String>, String> {
         return Err(format!("use minInSyncReplicas for {MIN_IN_SYNC}"));
     }
     settings.extend(shape.min_in_sync_replicas.map(|count| (MIN_IN_SYNC.into(), count.to_string())));
+    // The controller refuses them too, but a few such topics would make the request too large for all the others.
+    if settings.iter().map(|(key, value)| key.len() + value.len()).sum::<usize>() > MAX_STRING_BYTES {
+        return Err(format!("the settings of one topic take at most {MAX_STRING_BYTES} bytes"));
+    }
     klamm_settings::validate_topic(&settings).map_err(|error| error.to_string())?;
     Ok(settings)
 }

@@ -8,12 +8,12 @@ mod status;
 mod tests;
 
 use klamm_rpc::admin::{DeclareTopicsRequest, TopicChange, TopicOutcome};
-use tonic::Code;
 
 pub use inline::{Inline, inline};
 pub use pass::reconcile;
 
 use crate::admin::Admin;
+use crate::attached;
 
 /// What came of one list of declarations.
 struct Answer {
@@ -34,10 +34,7 @@ async fn declare(admin: &mut Admin, request: DeclareTopicsRequest) -> Answer {
                     false => break Err("the controller answered for other topics than were declared".into()),
                 }
             }
-            Err(status) if status.code() == Code::Unimplemented => {
-                break Err("the brokers' image is too old for this operator's topics; set spec.image".into());
-            }
-            Err(status) => break Err(status.message().to_owned()),
+            Err(status) => break Err(attached::silence(status)),
         }
     };
     Answer { changes, outcomes }

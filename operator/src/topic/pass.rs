@@ -8,9 +8,11 @@ use klamm_rpc::admin::TopicDeclaration;
 use klamm_rpc::admin::topic_declaration::{Delete, Wish};
 use klamm_rpc::admin::topic_outcome::Standing;
 
-use super::status::{Ending, ending};
+use super::status::ending;
 use super::{Answer, declaration};
-use crate::attached::{self, Attached, ClusterKey, Course, POLL_AT_REST, POLL_WHILE_UNSETTLED, write};
+use crate::attached::{
+    self, Attached, Bounds, ClusterKey, Course, POLL_AT_REST, POLL_WHILE_UNSETTLED, write,
+};
 use crate::cluster;
 use crate::context::Context;
 use crate::error::Error;
@@ -18,13 +20,14 @@ use crate::resource::{ClusterRef, KafkaTopic};
 
 impl Attached for KafkaTopic {
     const FINALIZER: &'static str = "klamm.io/delete-topic";
+    const WHEN_LET_GO: &'static str = "the topic is kept";
 
     fn cluster_ref(&self) -> &ClusterRef {
         &self.spec.cluster_ref
     }
 
-    fn kafka_name(&self) -> &str {
-        self.topic_name()
+    fn kafka_name(&self, _: &Bounds<'_>) -> String {
+        self.topic_name().to_owned()
     }
 
     fn needs_clean_up(&self) -> bool {
@@ -66,32 +69,12 @@ pub async fn reconcile(
     let finish = entries.iter().filter(|entry| entry.is_current).map(async |entry| {
         let topic = &entry.resource;
         let outcome = by_owner.get(&topic.owner_name()).copied().ok_or(outcomes.err().flatten());
-        match ending(topic, &entry.course, &scene, outcome) {
-            Ending::Nothing => {}
-            Ending::RemoveFinalizer => drop(write::finalizer(&context.client, topic, false).await?),
-            Ending::Report(status, note) => {
-                if write::status(&context.client, &**topic, &status).await?
-                    && let Some(note) = note
-                {
-                    context.announce(&**topic, note).await;
-                }
-            }
-        }
-        Ok(())
+        write::ending(context, topic, ending(topic, &entry.course, &scene, outcome)).await
     });
     failures.extend(write::each(finish).await.into_iter().filter_map(Result::err));
 
-    let resources: BTreeMap<_, _> =
-        entries.iter().map(|it| (it.resource.owner_name(), &*it.resource)).collect();
-    let announce = changes.iter().map(async |change| {
-        let note = declaration::note(change);
-        match (resources.get(&change.owner), scene.cluster()) {
-            (Some(topic), _) => context.announce(*topic, note).await,
-            (None, Some(cluster)) => context.announce(cluster, note).await,
-            (None, None) => {}
-        }
-    });
-    write::each(announce).await;
+    let notes = changes.iter().map(|change| (&*change.owner, declaration::note(change)));
+    attached::announce(context, &scene, &entries, notes).await;
 
     let is_unsettled =
         by_owner.values().any(|it| matches!(it.standing(), Standing::Moving | Standing::Waiting));

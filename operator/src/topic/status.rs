@@ -4,18 +4,11 @@ use klamm_rpc::admin::TopicOutcome;
 use klamm_rpc::admin::topic_outcome::Standing;
 
 use super::declaration::{self, MOVING, check};
-use crate::attached::{Course, Scene, keeps_status};
+use crate::attached::write::Ending;
+use crate::attached::{Course, Scene, keeps_status, stall_note};
 use crate::conditions::{Phase, READY, shorten, stamp};
 use crate::events::Note;
 use crate::resource::{KafkaTopic, KafkaTopicStatus};
-
-#[derive(Debug, PartialEq)]
-pub enum Ending {
-    Nothing,
-    /// The Event is made only if the status is written.
-    Report(Box<KafkaTopicStatus>, Option<Note>),
-    RemoveFinalizer,
-}
 
 /// `outcome` is the controller's answer, or perhaps why there is none.
 pub fn ending(
@@ -23,7 +16,7 @@ pub fn ending(
     course: &Course,
     scene: &Scene,
     outcome: Result<&TopicOutcome, Option<&str>>,
-) -> Ending {
+) -> Ending<KafkaTopicStatus> {
     let (before, generation) = (topic.status.clone().unwrap_or_default(), topic.metadata.generation);
     let checked = check(&topic.spec.shape);
     let fault = checked.fault.filter(|_| topic.metadata.deletion_timestamp.is_none());
@@ -57,13 +50,10 @@ pub fn ending(
     }
     let was = before.conditions.iter().find(|it| it.type_ == READY);
     let note = match &phase {
-        Phase::Stalled(it) if was.is_none_or(|was| was.message != shorten(&it.message)) => {
-            Some(Note::warning(it.reason, &it.message))
-        }
         Phase::Ready(_) if was.is_some_and(|was| was.reason == MOVING) => {
             Some(Note::normal("ReplicasMoved", "every partition has the declared replication factor"))
         }
-        _ => None,
+        _ => stall_note(&phase, &before.conditions),
     };
     Ending::Report(Box::new(status), note)
 }

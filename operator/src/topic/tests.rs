@@ -4,8 +4,9 @@ use klamm_rpc::admin::topic_declaration::Wish;
 use klamm_rpc::admin::topic_outcome::{Live, Standing};
 use serde_json::{Value, json};
 
-use super::status::{Ending, ending};
+use super::status::ending;
 use super::{inline, pass};
+use crate::attached::write::Ending;
 use crate::attached::{Attached, Course, Host, Scene, course};
 use crate::resource::{KafkaCluster, KafkaClusterStatus, KafkaTopic, TopicState};
 
@@ -93,6 +94,12 @@ fn a_living_resource_has_a_finalizer_only_while_it_may_have_a_topic_to_delete() 
         ("with Delete", deleting(), answering(), ("shape", Some(true))),
         ("a silent cluster", deleting(), silent(), ("nothing", None)),
         ("no cluster", deleting(), scene(Host::Missing), ("nothing", Some(false))),
+        (
+            "huge",
+            spec(json!({"config": {"cleanup.policy": "delete,".repeat(5000) + "delete"}})),
+            answering(),
+            ("keep", Some(false)),
+        ),
         ("a bad value", spec(json!({"config": {"retention.ms": []}})), answering(), ("keep", Some(false))),
     ] {
         assert_eq!(effects(&topic, &scene), want, "{case}");

@@ -7,6 +7,7 @@ use crate::namespace::Namespace;
 use crate::scenario::{TURN, cluster, define};
 use crate::shell::{expect_refusal, run};
 use crate::topics::topic;
+use crate::users::user;
 
 const ACCEPTED: &str = "";
 
@@ -144,6 +145,41 @@ fn a_bad_topic_is_refused_at_apply() -> Result<()> {
                 .context(name.to_owned())?;
         }
         Ok(())
+    })
+}
+
+#[test]
+#[ignore = "needs Kubernetes; run tests/kubernetes"]
+fn a_bad_user_is_refused_at_apply() -> Result<()> {
+    in_a_namespace("users-cel", |s| {
+        s.apply(&user(s, "a", json!({})))?;
+        ensure!(s.get("kafkauser/a")?["status"] == json!({"observedGeneration": -1}));
+        let rules = |count, mut rule: Value| {
+            rule["operations"] = json!(["Describe"]);
+            json!({"acls": vec![rule; count]})
+        };
+        let password = json!({"name": "own", "key": "text"});
+        let cases = [
+            (json!({"clusterRef": {"name": "other"}}), "clusterRef is immutable"),
+            (json!({"userName": "b"}), "userName is immutable"),
+            (json!({"authentication": {"passwordSecretRef": password}}), ACCEPTED),
+            (
+                json!({"authentication": {"type": "MutualTls", "passwordSecretRef": password}}),
+                "a password needs SCRAM",
+            ),
+            (json!({"quotas": {"producerByteRate": 0}}), "greater than or equal to 1"),
+            (rules(1, json!({"resource": "Cluster"})), ACCEPTED),
+            (rules(1, json!({"resource": "Cluster", "name": "a"})), "name is required, except for Cluster"),
+            (rules(1, json!({"resource": "Topic"})), "name is required, except for Cluster"),
+            (
+                rules(1, json!({"resource": "Topic", "name": "*", "patternType": "Prefix"})),
+                "a Prefix needs a name",
+            ),
+            (rules(200, json!({"resource": "Group", "name": "a b", "patternType": "Prefix"})), ACCEPTED),
+            (rules(201, json!({"resource": "Group", "name": "*"})), "at most 200 items"),
+        ];
+        check_edits(s, "kafkauser/a", &cases)?;
+        expect_refusal(create(s, &user(s, "b", json!({"userName": "ANONYMOUS"}))), "reserved user name")
     })
 }
 

@@ -50,14 +50,23 @@ pub fn an_idle_operator_writes_nothing_even_when_restarted() -> Result<()> {
     let writes = || {
         requests(
             "APPLY",
-            &["kafkaclusters", "kafkatopics", "statefulsets", "services", "configmaps", "poddisruptionbudgets"],
+            &[
+                "kafkaclusters",
+                "kafkatopics",
+                "kafkausers",
+                "secrets",
+                "statefulsets",
+                "services",
+                "configmaps",
+                "poddisruptionbudgets",
+            ],
         )
     };
     // Each pass reads the resource once, and nothing else does while this waits.
     let await_passes = || {
         let reads = requests("GET", &["kafkaclusters"])?;
-        eventually("two more passes over the cluster, and over its topics", || {
-            ensure!(requests("GET", &["kafkaclusters"])? >= reads + 4.0);
+        eventually("two more passes over the cluster, its topics and its users", || {
+            ensure!(requests("GET", &["kafkaclusters"])? >= reads + 6.0);
             Ok(())
         })
     };
@@ -70,7 +79,9 @@ pub fn an_idle_operator_writes_nothing_even_when_restarted() -> Result<()> {
     let made = writes()? - before;
     ensure!(made == 0.0, "the operator made {made} writes");
     for line in HOME.kubectl("logs deployment/klamm-operator")?.lines() {
-        ensure!(serde_json::from_str::<Value>(line)?["level"] == "INFO", "the operator logged {line}");
+        // Every other kind of write is logged as an event.
+        let entry: Value = serde_json::from_str(line)?;
+        ensure!(entry["level"] == "INFO" && entry["message"] != "event", "the operator logged {line}");
     }
     Ok(())
 }

@@ -42,6 +42,8 @@ impl Drop for Installation {
             HOME.show();
         }
         let outcomes = [
+            // The operator must outlive any finalizer.
+            HOME.kubectl("delete klamm --all"),
             run(&format!("helm uninstall klamm --namespace {NAMESPACE}")),
             run(&format!("kubectl delete namespace {NAMESPACE} {TOOLS_NAMESPACE} --wait=false")),
         ];

@@ -59,6 +59,13 @@ impl KafkaAdmin {
         altered.into_iter().try_for_each(|it| it.map(drop).map_err(|(_, code)| anyhow!(code)))
     }
 
+    /// Wherever it comes from.
+    pub fn setting(&self, topic: &str, key: &str) -> Result<Option<String>> {
+        let (topic, options) = (ResourceSpecifier::Topic(topic), AdminOptions::new());
+        let described = self.runtime.block_on(self.client.describe_configs([&topic], &options))?.remove(0)?;
+        Ok(described.get(key).and_then(|entry| entry.value.clone()))
+    }
+
     /// Until exactly `want` is set on the topic itself.
     pub fn await_settings(&self, topic: &str, want: Value) -> Result<()> {
         eventually(&format!("{topic} to have {want}"), || {

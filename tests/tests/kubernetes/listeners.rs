@@ -25,7 +25,7 @@ const ALWAYS: Validity = Validity { from: Timestamp(0), until: Timestamp(4_000_0
 fn an_outside_client_produces_with_tls_and_scram_while_the_certificate_rotates() -> Result<()> {
     scenario("node-port", |s| {
         let outside = json!({"name": "outside", "port": 9094, "type": "NodePort", "tls": {}, "authentication": "ScramSha512"});
-        s.start(json!({"listeners": [{"name": "clients", "port": 9092}, outside]}))?;
+        s.start(json!({"listeners": [{"name": "clients", "port": 9092}, outside], "config": {"super.users": "User:shop;User:CN=shop"}}))?;
         add_user(s, "shop", "open-sesame")?;
         let client =
             Client::of(s, "security.protocol=sasl_ssl sasl.mechanism=SCRAM-SHA-512 sasl.username=shop")?;
@@ -63,7 +63,7 @@ fn a_load_balancer_serves_a_given_secret_which_may_be_missing_broken_or_renewed(
     scenario("balancer", |s| {
         let tls = json!({"secretName": "given"});
         let outside = json!({"name": "outside", "port": 9094, "type": "LoadBalancer", "tls": tls, "authentication": "MutualTls"});
-        s.apply(&cluster(json!({"listeners": [{"name": "clients", "port": 9092}, outside]})))?;
+        s.apply(&cluster(json!({"listeners": [{"name": "clients", "port": 9092}, outside], "config": {"super.users": "User:shop;User:CN=shop"}})))?;
         await_message(s, "Exposing", "no load balancer yet")?;
 
         // No provider is at hand, so each Service's own address stands in for its load balancer's.

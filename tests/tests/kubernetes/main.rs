@@ -20,6 +20,7 @@ mod scenario;
 mod shell;
 mod storage;
 mod topics;
+mod users;
 
 use std::time::Instant;
 
@@ -42,6 +43,7 @@ fn a_cluster_runs_from_apply_to_real_clients() -> Result<()> {
     step!(records::the_example_becomes_ready());
     step!(records::the_declared_topic_has_three_replicas_in_sync());
     step!(topics::a_topic_resource_becomes_ready());
+    step!(users::a_user_without_a_listener_says_so());
     step!(gitops::an_idle_operator_writes_nothing_even_when_restarted());
     step!(gitops::what_cannot_be_done_is_reported_and_can_be_taken_back());
     step!(gitops::drift_is_undone_unless_paused());

@@ -117,6 +117,13 @@ impl admin_server::Admin for Controller {
         self.0.declare_topics(request.into_inner()).await.map(Response::new)
     }
 
+    async fn declare_users(
+        &self,
+        request: Request<rpc::DeclareUsersRequest>,
+    ) -> Result<Response<rpc::DeclareUsersResponse>, Status> {
+        self.0.declare_users(request.into_inner()).await.map(Response::new)
+    }
+
     async fn plan(&self, request: Request<rpc::PlanRequest>) -> Result<Response<rpc::PlanState>, Status> {
         let rpc::PlanRequest { change, max_moves, bytes_per_second } = request.into_inner();
         let ids = |brokers: rpc::Brokers| brokers.ids.into_iter().map(NodeId).collect();

@@ -3,6 +3,7 @@
 mod active;
 mod admin;
 mod declared;
+mod declared_users;
 mod forward;
 mod rebuild;
 mod service;

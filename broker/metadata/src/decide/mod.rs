@@ -32,6 +32,7 @@ use klamm_protocol::{MetadataOffset, NodeId, PartitionId};
 use klamm_settings::{Layers, NodeSettings, StaticSettings};
 use rand::rngs::StdRng;
 
+pub use access::declared::{DeclareUsers, DeclaredUsers, Login, UserChange, UserDeclaration, UserOutcome};
 pub use brokers::{Heartbeat, Pulse, Register, Session};
 pub use isr::{ChangeIsrs, IsrChange};
 pub use liveness::{Disconnected, Observer, PortRefused, TICK, TakeOver, Tick};

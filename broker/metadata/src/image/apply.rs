@@ -91,6 +91,10 @@ impl Image {
                 Arc::make_mut(broker).addresses = record.addresses;
                 changes.brokers.insert(record.id);
             }
+            Record::UserOwner(record) => match record.owner {
+                Some(owner) => drop(self.user_owners.insert(record.name, owner)),
+                None => drop(self.user_owners.remove(&record.name)),
+            },
             Record::User(user) => self.access_mut().users.set(user),
             Record::Acl(acl) => self.access_mut().acls.insert(acl),
             Record::RemoveAcl(acl) => self.access_mut().acls.remove(&acl),

@@ -49,6 +49,8 @@ pub struct Image {
     tombstones: Vector<TopicId>,
     plan: Arc<Plan>,
     access: Arc<klamm_security::AccessTables>,
+    /// By the name of the user.
+    user_owners: OrdMap<String, String>,
     setup: Arc<Setup>,
 
     // The rest is derived from the fields above.

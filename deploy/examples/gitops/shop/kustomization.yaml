@@ -4,3 +4,4 @@ kind: Kustomization
 namespace: shop
 resources:
   - topics.yaml
+  - users.yaml

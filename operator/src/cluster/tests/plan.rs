@@ -20,7 +20,7 @@ fn reasons(plan: &Plan) -> Vec<&'static str> {
     plan.blockers.iter().map(|blocker| blocker.reason).collect()
 }
 
-/// What pod 1 would start with: the file, and the environment as the kubelet expands it.
+/// What pod 1 would start with: the file, the arguments, and the environment as the kubelet expands it.
 fn broker_settings(world: &World) -> NodeSettings {
     let writes = world.plan().writes;
     let container = &writes.stateful_set.unwrap().spec.unwrap().template.spec.unwrap().containers[0];
@@ -29,9 +29,18 @@ fn broker_settings(world: &World) -> NodeSettings {
         (variable.name.clone(), value)
     });
     let file = writes.config_map.unwrap().data.unwrap()["server.properties"].clone().into_bytes();
-    NodeSettings::load(&Sources { file, environment: environment.collect(), ..Default::default() })
-        .unwrap()
-        .settings
+    let overrides = container.args.iter().flatten().map(|argument| {
+        let (key, value) = argument.strip_prefix("--override=").unwrap().split_once('=').unwrap();
+        (key.to_owned(), value.to_owned())
+    });
+    NodeSettings::load(&Sources {
+        file,
+        environment: environment.collect(),
+        overrides: overrides.collect(),
+        ..Default::default()
+    })
+    .unwrap()
+    .settings
 }
 
 #[test]
@@ -256,4 +265,26 @@ fn drains_wait_for_a_ready_broker_that_lags() {
 fn settings_that_do_nothing_are_pointed_out() {
     let warnings = World::new(json!({"config": {"num.io.threads": 8}})).plan().warnings;
     assert_eq!(warnings, ["config: num.io.threads has no effect in Klamm"]);
+}
+
+#[test]
+fn acls_bind_those_who_log_in_unless_the_spec_says_otherwise() {
+    let (open, scram) = (
+        json!({"name": "a", "port": 9092}),
+        json!({"name": "b", "port": 9093, "authentication": "ScramSha512"}),
+    );
+    for (listeners, config, enforced, super_users) in [
+        (json!([open]), json!({}), false, None),
+        (json!([scram]), json!({}), true, None),
+        (json!([open, scram]), json!({}), true, Some("User:ANONYMOUS")),
+        (json!([open, scram]), json!({"super.users": "User:a"}), true, Some("User:ANONYMOUS;User:a")),
+        (json!([open, scram]), json!({"authorizer.class.name": ""}), false, None),
+    ] {
+        let cluster = World::new(json!({"listeners": listeners, "config": config})).cluster;
+        let checked =
+            crate::cluster::settings::check(&cluster.spec, &crate::manifests::Names::of(&cluster)).unwrap();
+        let value = |key: &str| checked.fixed.get(key).map(String::as_str).filter(|value| !value.is_empty());
+        assert_eq!((value("authorizer.class.name").is_some(), value("super.users")), (enforced, super_users));
+        assert_eq!(checked.warnings.len(), usize::from(super_users.is_some()), "{:?}", checked.warnings);
+    }
 }

@@ -14,7 +14,7 @@ use klamm_security::{Acl, AclFilter, Entry, Invalid, Permission, Resource};
 use super::{check_items, check_room};
 use crate::{Command, Decider, Record, Refusal};
 
-const MAX_ACLS: usize = 100_000;
+pub(super) const MAX_ACLS: usize = 100_000;
 /// Each of these reads every ACL, on the thread that Raft needs too.
 const MAX_NAMELESS_FILTERS: usize = 20;
 

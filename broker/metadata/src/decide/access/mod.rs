@@ -1,6 +1,7 @@
 //! Changes to users, ACLs and quotas. The broker that passes a request on has authorized it.
 
 mod acls;
+pub(super) mod declared;
 mod quotas;
 mod users;
 

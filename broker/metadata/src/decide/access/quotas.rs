@@ -13,7 +13,7 @@ use crate::decide::topics::once_each;
 use crate::record::QuotaRecord;
 use crate::{Command, Decider, Record, Refusal};
 
-const MAX_QUOTAS: usize = 50_000;
+pub(super) const MAX_QUOTAS: usize = 50_000;
 
 impl Command for AlterClientQuotasRequest {
     type Reply = AlterClientQuotasResponse;

@@ -13,7 +13,7 @@ use rand::RngExt;
 use super::{check_items, check_room};
 use crate::{Command, Decider, Record, Refusal};
 
-const MAX_USERS: usize = 50_000;
+pub(super) const MAX_USERS: usize = 50_000;
 
 /// A mechanism's number, and its new credential or none.
 type Change<'a> = (i8, Option<&'a Upsertion>);

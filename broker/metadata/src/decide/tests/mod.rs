@@ -3,6 +3,7 @@
 mod access;
 mod brokers;
 mod declared;
+mod declared_users;
 mod elections;
 mod invariants;
 mod moves;
