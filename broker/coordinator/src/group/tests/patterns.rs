@@ -57,6 +57,10 @@ fn each_member_gets_only_matches_that_it_may_describe() {
     let [mut guest, mut owner] = rig.enrol([guest, Reader::matching("owner", ".*")]);
     assert_eq!(rig.show(&owner.told), "r0 r1 r2 r3");
 
+    rig.fail_over();
+    let records = rig.log.len();
+    assert_eq!((rig.beat(&mut guest), rig.log.len()), (E::NONE, records), "its rights were stored");
+
     // The owner's heartbeat finds the new topic before anybody has asked for the guest.
     rig.fail_over();
     rig.create_topic("secret");
