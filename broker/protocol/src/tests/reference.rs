@@ -13,6 +13,9 @@ const NEWER_FIELDS: [(&str, &str); 4] = [
     ("AddRaftVoterRequest", "ack_when_committed"),
 ];
 
+/// What the reference calls these fields.
+const RENAMED: [(&str, &str); 2] = [("generation_id_or_member_epoch", "generation_id"), ("match", "_match")];
+
 /// Klamm's own tagged fields, which the reference passes through unnamed.
 const OWN_FIELDS: [&str; 5] =
     ["compacted_below", "compacted_everywhere", "compaction_wanted_below", "decision", "leader_epochs"];
@@ -23,10 +26,8 @@ fn named_values(text: &str) -> BTreeSet<(&str, String)> {
     let fields = text.split([',', '{', '}']).filter_map(|field| field.trim().split_once(": "));
     // The two codecs print UUIDs differently.
     let fields = fields.filter(|(name, _)| !["topic_id", "broker_pass"].contains(name) && !name.ends_with("_directory_id"));
-    // The reference has this field's older name.
-    let is_generation = |name: &str| name == "generation_id_or_member_epoch";
     fields
-        .map(|(name, value)| (if is_generation(name) { "generation_id" } else { name }, value))
+        .map(|(name, value)| (RENAMED.iter().find(|(ours, _)| *ours == name).map_or(name, |it| it.1), value))
         .map(|(name, value)| match value {
             "true" | "false" => (name, value.to_owned()),
             _ => (name, value.chars().filter(|c| c.is_ascii_digit() || *c == '-').collect()),

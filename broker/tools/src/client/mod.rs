@@ -63,7 +63,7 @@ impl Client {
         let client = Client { host, patience, access, brokers: RefCell::default(), idle: RefCell::default() };
         client.metadata(Some(&[]), false).await.map_err(|error| match error.downcast::<Unreachable>() {
             Ok(Unreachable(cause)) => {
-                let advice = "check --bootstrap-server, and that --command-config suits the listener";
+                let advice = "check --bootstrap-server, that the broker has started, and that --command-config suits its listener";
                 Unreachable(format!("{cause}; {advice}")).into()
             }
             Err(other) => other,
