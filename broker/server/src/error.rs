@@ -18,7 +18,7 @@ pub enum NodeError {
     #[error("the folders {0:?} and {1:?} hold the same partition; move one of them out of log.dirs")]
     TwinFolders(String, String),
     #[error("stopping, since the disk may have lost writes: {0}")]
-    SyncFailed(String),
+    LogFailed(String),
     #[error("cannot listen on {address} for {name}: {error}")]
     Listen { name: String, address: String, error: io::Error },
     #[error("listener {listener:?}: {error}")]

@@ -187,7 +187,7 @@ fn a_failed_fsync_is_not_acknowledged_and_stops_the_node_and_its_follower_takes_
         Ok(())
     });
     let outcome = life.join().unwrap();
-    assert!(matches!(outcome, Some(Err(NodeError::SyncFailed(_)))), "{outcome:?}");
+    assert!(matches!(outcome, Some(Err(NodeError::LogFailed(_)))), "{outcome:?}");
     assert!(follower.end(&partition) >= Offset(1));
     follower.write(&partition, Acks::All);
 }

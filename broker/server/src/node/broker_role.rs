@@ -73,7 +73,7 @@ type Listeners = Vec<(Arc<network::Door>, Box<dyn Listener>)>;
 async fn bind(node: &Node) -> Result<(Listeners, Vec<Endpoint>), NodeError> {
     let (mut listeners, mut endpoints) = (Vec::new(), Vec::new());
     for wanted in &node.settings.listeners.broker {
-        let listener = node.listen(&wanted.name, &wanted.bind).await?;
+        let listener = super::listen(&node.host, &wanted.name, &wanted.bind).await?;
         let port = match (wanted.advertised.port, listener.local_address()) {
             (0, Ok(bound)) => bound.port(),
             (port, _) => port,
@@ -119,7 +119,7 @@ async fn serve(
     };
     tokio::select! {
         biased;
-        cause = broker.replicas.surroundings.failed_sync() => return Err(NodeError::SyncFailed(cause.to_owned())),
+        cause = broker.replicas.surroundings.log_failure() => return Err(NodeError::LogFailed(cause.to_owned())),
         Err(error) = follow_metadata(node, broker, reconciler, first) => return Err(error),
         () = leave => {}
     }

@@ -87,7 +87,10 @@ impl Node {
         }
         tasks.spawn(ballast::keep(self.host.clone(), self.settings.log_dir.clone()));
         if let Some(address) = &self.settings.listeners.http {
-            tasks.spawn(crate::http::serve(Arc::clone(self), self.listen("http.listener", address).await?));
+            tasks.spawn(crate::http::serve(
+                Arc::clone(self),
+                listen(&self.host, "http.listener", address).await?,
+            ));
         }
         // Raft and heartbeats have a thread to themselves, so that load cannot cause an election.
         let control = self.host.own_thread("klamm-control").map_err(NodeError::Thread)?;
@@ -131,10 +134,6 @@ impl Node {
         let controller = control.run(start).await?;
         self.controller.get_or_init(|| controller);
         Ok(())
-    }
-
-    async fn listen(&self, name: &str, address: &Address) -> Result<Box<dyn Listener>, NodeError> {
-        listen(&self.host, name, address).await
     }
 
     fn set_readiness(&self, next: Readiness) {

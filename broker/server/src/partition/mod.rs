@@ -187,7 +187,7 @@ impl Partition {
     fn code_for(&self, error: LogError) -> ErrorCode {
         let code = error.code();
         if matches!(error, LogError::SyncFailed { .. }) {
-            self.surroundings.report_failed_sync(error);
+            self.surroundings.report_log_failure(error);
         } else if code == ErrorCode::KAFKA_STORAGE_ERROR && self.surroundings.may_complain() {
             warn!(topic = &*self.topic, partition = self.id.index.0, %error, "the log cannot be read or written");
         }

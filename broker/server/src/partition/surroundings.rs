@@ -36,7 +36,7 @@ pub struct Surroundings {
     image: RwLock<Arc<Image>>,
     isr_changes: Mutex<BTreeMap<PartitionId, Arc<Partition>>>,
     isr_change_queued: Notify,
-    failed_sync: SetOnce<String>,
+    log_failure: SetOnce<String>,
     complained_at: Mutex<Option<Instant>>,
 }
 
@@ -54,7 +54,7 @@ impl Surroundings {
             image: RwLock::default(),
             isr_changes: Mutex::default(),
             isr_change_queued: Notify::new(),
-            failed_sync: SetOnce::new(),
+            log_failure: SetOnce::new(),
             complained_at: Mutex::default(),
         }
     }
@@ -84,13 +84,14 @@ impl Surroundings {
         }
     }
 
-    pub(super) fn report_failed_sync(&self, error: LogError) {
-        _ = self.failed_sync.set(error.to_string());
+    pub(super) fn report_log_failure(&self, error: LogError) {
+        _ = self.log_failure.set(error.to_string());
     }
 
-    /// After a failed fsync nobody knows what the disk holds, so the node must stop serving it.
-    pub async fn failed_sync(&self) -> &str {
-        self.failed_sync.wait().await
+    /// After a failed fsync, or a repair that stopped halfway, nobody knows what the disk holds, so the node
+    /// must stop serving it.
+    pub async fn log_failure(&self) -> &str {
+        self.log_failure.wait().await
     }
 
     pub fn may_complain(&self) -> bool {

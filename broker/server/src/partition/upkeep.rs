@@ -44,7 +44,7 @@ impl Partition {
             Chore::Flush(what) => this.flush(what),
             Chore::Sweep => this.sweep(),
             Chore::GiveUp => {
-                this.surroundings.report_failed_sync(LogError::Offline);
+                this.surroundings.report_log_failure(LogError::Offline);
                 Err(LogError::Offline)
             }
             Chore::Release => this.state.lock().log.release(),
