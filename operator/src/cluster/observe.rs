@@ -105,7 +105,8 @@ pub async fn connect(
 ) -> Result<Result<(Admin, ClusterState), Silence>, Error> {
     let names = Names::of(cluster);
     let client = &context.client;
-    let (pods, certificate) = futures::try_join!(list(client, &names), get(client, &names, names.certificate_secret()))?;
+    let (pods, certificate) =
+        futures::try_join!(list(client, &names), get(client, &names, names.certificate_secret()))?;
     Ok(nodes(context, &names, &pods, certificate.as_ref()).await.find_controller().await)
 }
 

@@ -105,7 +105,12 @@ pub fn plan(cluster: &KafkaCluster, observed: &Observed, default_image: &str, no
             plan.warnings = checked.warnings;
         }
     }
-    plan.blockers.extend(overdue_pod(it, plan.replicas));
+    if let Some(mut overdue) = overdue_pod(it, plan.replicas) {
+        overdue
+            .message
+            .extend(plan.progress.first().map(|held_up| format!(". This holds up: {}", held_up.message)));
+        plan.blockers.push(overdue);
+    }
     plan
 }
 
@@ -192,7 +197,9 @@ fn overdue_pod(it: &Situation, replicas: i32) -> Option<Finding> {
         let trouble = it.trouble(ordinal)?;
         let since = match it.pod(ordinal) {
             None => missed_since(it.cluster.status.as_ref()?)?,
-            Some(pod) if pods::is_running(pod) && (it.report().is_none() || it.is_active(ordinal)) => return None,
+            Some(pod) if pods::is_running(pod) && (it.report().is_none() || it.is_active(ordinal)) => {
+                return None;
+            }
             Some(pod) => pods::readiness_changed(pod)?,
         };
         (it.seconds_since(since) > deadline.into()).then(|| {

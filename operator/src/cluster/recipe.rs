@@ -52,8 +52,7 @@ impl Recipe {
         let template = render(it, &spec, checked, &restart);
         let asks_for_the_same = |stored: &Recipe| {
             let checked = settings::check(&stored.spec, &it.names);
-            checked
-                .is_ok_and(|checked| render(it, &stored.spec, &checked, &stored.restart) == template)
+            checked.is_ok_and(|checked| render(it, &stored.spec, &checked, &stored.restart) == template)
         };
         match stored.filter(asks_for_the_same) {
             Some(stored) => Recipe { unnamed_image, ..stored },
@@ -66,7 +65,8 @@ impl Recipe {
     }
 }
 
-fn render(it: &Situation,
+fn render(
+    it: &Situation,
     spec: &KafkaClusterSpec,
     checked: &Checked,
     restart: &Option<String>,

@@ -15,7 +15,6 @@ use crate::shell::{KCAT, eventually, run};
 
 pub const TOPIC: &str = "ledger";
 pub const PARTITIONS: usize = 3;
-pub const GROUP: &str = "auditors";
 
 #[derive(Default)]
 struct Progress {
@@ -64,7 +63,7 @@ impl Load {
             .set("enable.idempotence", "true")
             .set("message.timeout.ms", "0")
             .create_with_context(Receipts(Arc::clone(&progress)))?;
-        let consumer: BaseConsumer = (config.set("group.id", format!("{GROUP}-{topic}")))
+        let consumer: BaseConsumer = (config.set("group.id", format!("auditors-{topic}")))
             .set("auto.offset.reset", "earliest")
             .set("auto.commit.interval.ms", "1000")
             .set("session.timeout.ms", "10000")

@@ -67,6 +67,9 @@ impl Namespace {
     /// Waits until an object's condition has this reason for the current spec, and returns its message.
     pub fn await_reason(&self, object: &str, kind: &str, reason: &str) -> Result<String> {
         eventually(&format!("{object} to be {kind} with reason {reason}"), || {
+            // A watch costs far less than polling.
+            let path = format!(r#"{{.status.conditions[?(@.type=="{kind}")].reason}}"#);
+            drop(self.kubectl(&format!("wait {object} --for=jsonpath={path}={reason} --timeout=20s")));
             let object = self.get(object)?;
             let mut conditions = object["status"]["conditions"].as_array().into_iter().flatten();
             let condition =
@@ -112,6 +115,10 @@ impl Namespace {
         events.retain(|event| event["reportingComponent"] == "klamm.io/operator");
         events.sort_by_key(|event| event["eventTime"].to_string());
         Ok(events.iter().map(|event| event["message"].as_str().unwrap_or_default().to_owned()).collect())
+    }
+
+    pub fn await_event(&self, reason: &str) -> Result<String> {
+        eventually(&format!("an Event {reason}"), || self.events(reason)?.pop().context("there is none"))
     }
 
     /// DNS and the Service's rules follow readiness a moment later.

@@ -4,10 +4,11 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use crate::census::Census;
+use crate::kafka_admin::KafkaAdmin;
 use crate::load::{Load, TOPIC};
 use crate::namespace::Namespace;
-use crate::scenario::{next_image, scenario};
-use crate::shell::{eventually, run};
+use crate::scenario::{cluster, next_image, scenario, scenario_alone};
+use crate::shell::{eventually, run, variable};
 
 /// Lets pods onto the node again, also after a failure.
 struct Cordon(String);
@@ -18,10 +19,6 @@ impl Drop for Cordon {
     }
 }
 
-fn await_event(s: &Namespace, reason: &str) -> Result<String> {
-    eventually(&format!("an Event {reason}"), || s.events(reason)?.pop().context("there is none"))
-}
-
 fn await_message(s: &Namespace, kind: &str, reason: &str, text: &str) -> Result<()> {
     eventually(&format!("a message with {text:?}"), || {
         let message = s.await_condition(kind, reason)?;
@@ -30,20 +27,10 @@ fn await_message(s: &Namespace, kind: &str, reason: &str, text: &str) -> Result<
     })
 }
 
-/// What the broker says of one of the topic's settings.
-fn topic_setting(s: &Namespace, key: &str) -> Result<Option<String>> {
-    use rdkafka::admin::{AdminClient, AdminOptions, ResourceSpecifier};
-    let admin: AdminClient<_> =
-        rdkafka::ClientConfig::new().set("bootstrap.servers", s.bootstrap()).create()?;
-    let asking = admin.describe_configs(&[ResourceSpecifier::Topic(TOPIC)], &AdminOptions::new());
-    let described = tokio::runtime::Builder::new_current_thread().build()?.block_on(asking)?.remove(0)?;
-    Ok(described.get(key).and_then(|entry| entry.value.clone()))
-}
-
 #[test]
 #[ignore = "needs Kubernetes; run tests/kubernetes"]
 fn a_roll_shares_its_budget_with_a_drain_and_outlives_the_operator() -> Result<()> {
-    scenario("roll", |s| {
+    scenario_alone("roll", |s| {
         s.start(json!({"podTemplate": {"labels": {"scenario": s.name}}}))?;
         let (load, census, before) = (Load::start(&s.bootstrap(), TOPIC)?, Census::start(s)?, s.lives()?);
         let leader = format!("main-kafka-{}", s.status()?["activeController"]);
@@ -51,7 +38,7 @@ fn a_roll_shares_its_budget_with_a_drain_and_outlives_the_operator() -> Result<(
         let node = node.as_str().context("the pod has no node")?;
 
         s.patch(json!({"image": next_image()?}))?;
-        let first = await_event(s, "Restarting")?;
+        let first = s.await_event("Restarting")?;
         ensure!(!first.contains(&leader), "the active controller went first: {first}");
         s.kill_operator()?;
         let cordon = Cordon(node.into());
@@ -76,7 +63,7 @@ fn a_bad_image_stops_at_one_pod_and_a_revert_heals_it() -> Result<()> {
         s.start(json!({}))?;
         let (load, census, before) = (Load::start(&s.bootstrap(), TOPIC)?, Census::start(s)?, s.lives()?);
         // It has no broker in it.
-        let image = crate::shell::variable("KLAMM_TEST_BUSYBOX")?;
+        let image = variable("KLAMM_TEST_BUSYBOX")?;
         s.patch(json!({"image": image, "rollout": {"progressDeadlineSeconds": 3}}))?;
         await_message(s, "Stalled", "ProgressDeadlineExceeded", "/klamm")?;
         s.await_condition("Available", "Serving")?;
@@ -126,12 +113,12 @@ fn live_settings_and_an_operator_upgrade_restart_nothing() -> Result<()> {
     scenario("quiet", |s| {
         s.start(json!({"config": {"log.retention.ms": 86400000}}))?;
         let (load, before) = (Load::start(&s.bootstrap(), TOPIC)?, s.lives()?);
-        ensure!(topic_setting(s, "retention.ms")?.as_deref() == Some("86400000"));
+        ensure!(KafkaAdmin::of(s)?.setting(TOPIC, "retention.ms")?.as_deref() == Some("86400000"));
         for (value, want) in [(json!("3600000"), "3600000"), (Value::Null, "604800000")] {
             s.patch(json!({"config": {"log.retention.ms": value}}))?;
             s.await_condition("Ready", "Serving")?;
             eventually("the setting", || {
-                let found = topic_setting(s, "retention.ms")?;
+                let found = KafkaAdmin::of(s)?.setting(TOPIC, "retention.ms")?;
                 ensure!(found.as_deref() == Some(want), "it is {found:?}");
                 Ok(())
             })?;
@@ -148,6 +135,40 @@ fn live_settings_and_an_operator_upgrade_restart_nothing() -> Result<()> {
         s.await_healthy()?;
         ensure!(template()? == old, "the pod template changed");
         ensure!(s.lives()? == before, "a broker was restarted");
+        load.finish().map(drop)
+    })
+}
+
+#[test]
+#[ignore = "needs Kubernetes; run tests/kubernetes"]
+fn a_cluster_that_never_started_is_repaired_and_a_restart_can_be_forced() -> Result<()> {
+    scenario("repair", |s| {
+        s.apply(&cluster(json!({"resources": {"requests": {"cpu": 4000}}})))?;
+        await_message(s, "Ready", "WaitingForPods", "cannot be scheduled")?;
+        s.start(json!({}))?;
+        let (load, before) = (Load::start(&s.bootstrap(), TOPIC)?, s.lives()?);
+
+        let uid = s.kubectl("get pod/main-kafka-1 --output jsonpath={.metadata.uid}")?;
+        s.kubectl(&format!("annotate kafkacluster/main klamm.io/force-restart={uid}"))?;
+        s.await_event("Forced")?;
+        s.await_healthy()?;
+        let after = s.lives()?;
+        ensure!(before.keys().filter(|pod| after[*pod] != before[*pod]).eq(["main-kafka-1"]), "{after:?}");
+        load.finish().map(drop)
+    })
+}
+
+#[test]
+#[ignore = "needs Kubernetes; run tests/kubernetes"]
+fn a_lone_broker_restarts_with_a_warning() -> Result<()> {
+    scenario("lone", |s| {
+        s.start(json!({"replicas": 1}))?;
+        let (load, before) = (Load::start(&s.bootstrap(), TOPIC)?, s.lives()?);
+        s.patch(json!({"config": {"num.partitions": 2}}))?;
+        let warning = s.await_event("UnavoidableOutage")?;
+        ensure!(warning.contains("no majority without voter 0"), "{warning}");
+        s.await_healthy()?;
+        ensure!(s.lives()? != before, "the broker was not restarted");
         load.finish().map(drop)
     })
 }

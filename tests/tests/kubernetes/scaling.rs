@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::load::{Load, TOPIC};
 use crate::namespace::Namespace;
 use crate::scenario::scenario;
-use crate::shell::{eventually, run};
+use crate::shell::{KCAT, eventually, pipe, run, variable};
 
 const OFFSETS: &str = "__consumer_offsets";
 
@@ -26,6 +26,13 @@ fn expect_factor(s: &Namespace, topic: &str, factor: usize) -> Result<()> {
     Ok(())
 }
 
+fn await_drain(s: &Namespace) -> Result<()> {
+    eventually("the drain to begin", || {
+        ensure!(s.await_condition("Reconciling", "Scaling")?.contains("partitions are done"));
+        Ok(())
+    })
+}
+
 fn zone(s: &Namespace, broker: i64) -> Result<String> {
     let node = s.kubectl(&format!("get pod/main-kafka-{broker} --output jsonpath={{.spec.nodeName}}"))?;
     run(&format!(
@@ -37,13 +44,18 @@ fn zone(s: &Namespace, broker: i64) -> Result<String> {
 #[ignore = "needs Kubernetes; run tests/kubernetes"]
 fn three_brokers_become_five_and_three_again() -> Result<()> {
     scenario("scale", |s| {
-        s.start(
-            json!({"topics": [{"name": TOPIC, "partitions": 12}], "storage": {"deletionPolicy": "Delete"}}),
-        )?;
+        let topics = json!([{"name": TOPIC, "partitions": 12}, {"name": "bulk", "partitions": 12}]);
+        s.start(json!({"topics": topics, "storage": {"deletionPolicy": "Delete"}}))?;
         let (load, before) = (Load::start(&s.bootstrap(), TOPIC)?, s.lives()?);
 
+        // More than one fetch holds, so that a throttle can slow its move.
+        let bulk = format!("{}\n", "x".repeat(100_000)).repeat(25);
+        for partition in 0..12 {
+            pipe(&bulk, &format!("{KCAT} -P -b {} -t bulk -p {partition}", s.bootstrap()))?;
+        }
+
         s.kubectl("scale kafkacluster/main --replicas 5")?;
-        s.await_condition("Reconciling", "Scaling")?;
+        s.kubectl("wait --for=create pod/main-kafka-4 --timeout=3m")?;
         s.kill_operator()?;
         s.await_healthy()?;
         ensure!(holders(s, TOPIC)? == [0, 1, 2, 3, 4]);
@@ -56,17 +68,15 @@ fn three_brokers_become_five_and_three_again() -> Result<()> {
 
         // At this rate the drain cannot end, so it is surely taken back halfway.
         s.patch(json!({"replicas": 3, "rebalance": {"throttleBytesPerSecond": 1}}))?;
-        eventually("the drain to begin", || {
-            ensure!(s.await_condition("Reconciling", "Scaling")?.contains("partitions are done"));
-            Ok(())
-        })?;
+        await_drain(s)?;
         s.patch(json!({"replicas": 5, "rebalance": null}))?;
         s.await_healthy()?;
         ensure!(!s.events("DrainCancelled")?.is_empty() && holders(s, TOPIC)? == [0, 1, 2, 3, 4]);
 
-        s.kubectl("scale kafkacluster/main --replicas 3")?;
-        s.await_condition("Reconciling", "Scaling")?;
+        s.patch(json!({"replicas": 3, "rebalance": {"throttleBytesPerSecond": 1}}))?;
+        await_drain(s)?;
         s.kill_operator()?;
+        s.patch(json!({"rebalance": null}))?;
         s.await_healthy()?;
         ensure!(holders(s, TOPIC)? == [0, 1, 2] && s.status()?["voters"] == json!([0, 1, 2]));
         expect_factor(s, TOPIC, 3)?;
@@ -145,6 +155,36 @@ fn votes_move_until_they_sit_in_distinct_zones() -> Result<()> {
         s.patch(json!({"replicas": 3}))?;
         s.await_healthy()?;
         ensure!(s.status()?["voters"] == json!([0, 1, 2]), "{}", s.status()?);
+        load.finish().map(drop)
+    })
+}
+
+#[test]
+#[ignore = "needs Kubernetes; run tests/kubernetes"]
+fn a_dead_broker_is_drained_but_not_of_an_only_copy() -> Result<()> {
+    scenario("dead", |s| {
+        let ledger = json!({"name": TOPIC, "partitions": 4});
+        let single =
+            json!({"name": "single", "partitions": 4, "replicationFactor": 1, "deletionPolicy": "Delete"});
+        s.start(json!({"replicas": 4, "topics": [ledger, single]}))?;
+        let load = Load::start(&s.bootstrap(), TOPIC)?;
+        // The pod keeps its revision, so the operator has no reason to replace it.
+        s.kubectl(&format!("set image pod/main-kafka-3 kafka={}", variable("KLAMM_TEST_BUSYBOX")?))?;
+        s.await_condition("Available", "PartitionsOffline")?;
+
+        s.patch(json!({"replicas": 3, "rollout": {"progressDeadlineSeconds": 1}}))?;
+        eventually("all but the only copy to move", || {
+            let message = s.await_condition("Stalled", "ProgressDeadlineExceeded")?;
+            ensure!(
+                message.contains("has no leader to copy from") && holders(s, TOPIC)? == [0, 1, 2],
+                "{message}"
+            );
+            Ok(())
+        })?;
+        ensure!(s.lives()?.len() == 4, "the only copy was given up");
+        s.patch(json!({"topics": [ledger]}))?;
+        s.await_healthy()?;
+        ensure!(s.lives()?.len() == 3);
         load.finish().map(drop)
     })
 }

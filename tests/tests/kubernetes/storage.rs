@@ -94,3 +94,28 @@ fn a_recreated_resource_finds_its_brokers_even_if_it_names_fewer() -> Result<()>
         load.finish().map(drop)
     })
 }
+
+#[test]
+#[ignore = "needs Kubernetes; run tests/kubernetes"]
+fn a_size_that_the_class_refuses_can_be_taken_back() -> Result<()> {
+    scenario("rigid", |s| {
+        let namespace = s.get(&format!("namespace/{}", s.name))?["metadata"]["uid"].take();
+        let owner = json!({"apiVersion": "v1", "kind": "Namespace", "name": s.name, "uid": namespace});
+        s.apply(&json!({
+            "apiVersion": "storage.k8s.io/v1",
+            "kind": "StorageClass",
+            "metadata": {"name": s.name, "ownerReferences": [owner]},
+            "provisioner": "kube-lab/local",
+            "volumeBindingMode": "WaitForFirstConsumer",
+        }))?;
+        s.start(json!({"replicas": 1, "storage": {"storageClassName": s.name}}))?;
+        let (load, before) = (Load::start(&s.bootstrap(), TOPIC)?, s.lives()?);
+        s.patch(json!({"storage": {"size": "2Gi"}}))?;
+        let refusal = s.await_condition("Stalled", "Refused")?;
+        ensure!(refusal.contains("cannot grow claim data-main-kafka-0 to 2Gi"), "{refusal}");
+        s.patch(json!({"storage": {"size": "1Gi"}}))?;
+        s.await_healthy()?;
+        ensure!(s.lives()? == before, "the broker was restarted");
+        load.finish().map(drop)
+    })
+}

@@ -104,7 +104,11 @@ fn a_bad_revision_stops_at_one_pod_and_is_repaired_without_a_quorum() {
             "ProgressDeadlineExceeded..| wait Pods..",
         ),
         ("stopping is not overdue", rolling(3).stopping(2).crashed(2).edit(late.clone()), "wait Pods.."),
-        ("a pod is never created", uncreated().reported().edit(late.clone()), "ProgressDeadlineExceeded..does not exist.."),
+        (
+            "a pod is never created",
+            uncreated().reported().edit(late.clone()),
+            "ProgressDeadlineExceeded..does not exist..",
+        ),
         ("it has only just gone", uncreated().edit(late.clone()), "wait Pods.."),
         ("catching up is not overdue", rolling(3).renewed(2).unready(2).edit(late), "wait Pods.."),
         ("reverted", halted().edit(json!({"image": null})).applied().verdict(NotYet), "delete main-kafka-2"),

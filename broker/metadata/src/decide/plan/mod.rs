@@ -121,12 +121,14 @@ impl Decider {
     fn plan_blocker(&self) -> Option<String> {
         let running = self.planned_moves().find_map(|(id, it)| self.obstacle(id, it, it.target()));
         let waiting = || {
-            self.steps.queue.iter().take(STEPS_PER_TICK).find_map(|step| {
+            // The queue turns with every tick, and the message should not.
+            let blockers = self.steps.queue.iter().take(STEPS_PER_TICK).filter_map(|step| {
                 let partition = self.image.partition(step.id)?;
                 let by_hand = partition.moving.is_some() && !partition.moves_by_plan();
                 let busy = by_hand.then(|| format!("{} is already moving", self.image.name_of(step.id)));
                 busy.or_else(|| self.obstacle(step.id, partition, &step.to))
-            })
+            });
+            blockers.min()
         };
         running.or_else(waiting).or_else(|| self.steps.stuck.clone())
     }
