@@ -28,7 +28,7 @@ pub struct Tls {
     rules: Rules,
     /// Users whose certificates count as a node's, besides those with this node's own subject.
     node_users: Vec<String>,
-    host: Host,
+    pub(crate) host: Host,
     state: Mutex<State>,
 }
 

@@ -7,6 +7,7 @@
 mod authority;
 mod caller;
 mod certificate;
+mod complaints;
 mod endpoint;
 mod error;
 mod lobby;
@@ -22,6 +23,7 @@ mod verifier;
 pub use authority::Issued;
 pub use caller::Caller;
 pub use certificate::Validity;
+pub use complaints::Complaints;
 pub use endpoint::{Identity, Tls};
 pub use error::TlsError;
 pub use lobby::{Dismissal, Lobby, Seat};

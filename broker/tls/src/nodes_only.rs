@@ -11,7 +11,7 @@ use tokio::sync::Mutex;
 use tokio::task::JoinSet;
 use tracing::{debug, warn};
 
-use crate::{Lobby, Tls};
+use crate::{Complaints, Lobby, Tls};
 
 const MAX_HANDSHAKES: usize = 256;
 
@@ -29,6 +29,7 @@ impl Network for NodesOnly {
                 listener: self.network.listen(host, port).await?,
                 tls: Arc::clone(&self.tls),
                 lobby: Lobby::new(MAX_HANDSHAKES, self.patience),
+                complaints: Arc::default(),
                 handshakes: Mutex::default(),
             }) as Box<dyn Listener>)
         })
@@ -49,6 +50,7 @@ struct Door {
     listener: Box<dyn Listener>,
     tls: Arc<Tls>,
     lobby: Lobby,
+    complaints: Arc<Complaints>,
     handshakes: Mutex<JoinSet<Option<Accepted>>>,
 }
 
@@ -80,6 +82,7 @@ impl Listener for Door {
 impl Door {
     fn handshake(&self, (stream, address): Accepted) -> impl Future<Output = Option<Accepted>> + use<> {
         let (tls, seat) = (Arc::clone(&self.tls), self.lobby.enter());
+        let complaints = Arc::clone(&self.complaints);
         async move {
             let proof = async {
                 let (stream, identity) = tls.accept(stream).await?;
@@ -87,7 +90,10 @@ impl Door {
             };
             match seat.hold(proof).await.unwrap_or_else(|dismissal| Err(io::Error::other(dismissal))) {
                 Ok(stream) => return Some((stream, address)),
-                Err(cause) if cause.kind() == io::ErrorKind::InvalidData => {
+                Err(cause)
+                    if cause.kind() == io::ErrorKind::InvalidData
+                        && complaints.admit(tls.host.clock.now()) =>
+                {
                     warn!(%address, %cause, "refused a controller connection");
                 }
                 Err(cause) => debug!(%address, %cause, "a controller connection ended in its handshake"),

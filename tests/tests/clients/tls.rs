@@ -1,6 +1,9 @@
 //! TLS towards clients and between nodes, with kcat as the client.
 
 use std::fs;
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use klamm_protocol::messages::add_partitions_to_txn::AddPartitionsToTxnRequest;
@@ -195,6 +198,60 @@ fn no_client_may_send_what_only_brokers_send() {
         connection.expect_close().unwrap();
     }
     assert_eq!(cluster.values(&partition), ["replicated"]);
+}
+
+#[test]
+fn a_brokers_pass_opens_only_the_listener_that_brokers_use() {
+    let cluster = Cluster::of(1)
+        .listener("LOGIN", "SASL_PLAINTEXT")
+        .set("sasl.enabled.mechanisms", "SCRAM-SHA-512")
+        .start();
+    let pass = fs::read_to_string(cluster.node(A).data().join(".broker-pass")).unwrap();
+    let greeting = ApiVersionsRequest {
+        client_software_name: "test".to_owned(),
+        client_software_version: "1".to_owned(),
+        node_id: NodeId::NONE,
+        broker_pass: pass.parse().unwrap(),
+        ..Default::default()
+    };
+    let open = |listener| Connection::open(cluster.node(A).address_of(listener)).unwrap();
+    assert_eq!(open("REPLICATION").call(5, &greeting).unwrap().error_code, ErrorCode::NONE);
+    for mut connection in [cluster.node(A).connect(), open("LOGIN")] {
+        assert!(connection.call(5, &greeting).is_err());
+    }
+    wait_for_log(&cluster, A, "no broker calls others on this listener");
+}
+
+#[test]
+fn strangers_on_the_controller_port_cannot_flood_the_log() {
+    const REFUSAL: &str = "refused a controller connection";
+    let authority = Authority::named("ca");
+    let cluster = between_nodes_too(Cluster::of(1), &authority).start();
+    let began = Instant::now();
+    for _ in 0..300 {
+        let mut stream = TcpStream::connect(cluster.node(A).controller_address()).unwrap();
+        stream.write_all(b"not a handshake").unwrap();
+        _ = stream.read_to_end(&mut Vec::new());
+    }
+    wait_for_log(&cluster, A, REFUSAL);
+    let logged = cluster.node(A).output().matches(REFUSAL).count() as u64;
+    assert!(logged <= 50 * (began.elapsed().as_secs() / 10 + 1), "{logged} lines");
+}
+
+#[test]
+fn a_rolling_restart_moves_replication_to_a_listener_with_tls() {
+    let authority = Authority::named("ca");
+    let mut cluster = secured(Cluster::with_controllers(1, 2), &authority).start();
+    let partition = cluster.create_one(topic_on("orders", &[A, B]));
+    // Whoever restarts follows: first a moved broker, then one that has not moved yet.
+    for (id, listener) in [(B, SECURE), (A, "REPLICATION"), (A, SECURE)] {
+        cluster.stop(id);
+        cluster.node(id).set("inter.broker.listener.name", listener);
+        cluster.start(id);
+        cluster.append(&partition, Batch::of(&["copied"]).bytes()).unwrap();
+        cluster.wait_for_isr(&partition, &[A, B]);
+        cluster.wait_for_equal_replicas(&partition);
+    }
 }
 
 #[test]

@@ -119,6 +119,8 @@ pub enum Hangup {
     Dismissed(#[from] klamm_tls::Dismissal),
     #[error("it showed a broker's pass that is not for this run of this broker")]
     WrongPass,
+    #[error("it showed a broker's pass, and no broker calls others on this listener")]
+    MisplacedPass,
     #[error(transparent)]
     Login(#[from] LoginFault),
     #[error("malformed request: {0}")]

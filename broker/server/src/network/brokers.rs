@@ -1,7 +1,8 @@
 //! Tells other brokers from clients, on a listener of any kind.
 //!
 //! A broker's pass is the incarnation id of the broker that it calls. That is random, new at every start, and
-//! found only in the metadata log, which only nodes may read.
+//! found only in the metadata log, which only nodes may read. It opens only a listener on which brokers call each other,
+//! so that one from a copied disk gets past neither the firewall nor the certificates that guard that listener.
 
 use bytes::BytesMut;
 use klamm_protocol::messages::add_partitions_to_txn::AddPartitionsToTxnResponse;
@@ -19,13 +20,18 @@ pub const REFUSAL: ErrorCode = ErrorCode::CLUSTER_AUTHORIZATION_FAILED;
 const FIRST_ADD_PARTITIONS_FROM_BROKERS: i16 = 4;
 
 /// A wrong pass ends the connection, so each guess costs a new one.
-pub fn shows_pass(broker: &Broker, request: &RequestFrame) -> Result<bool, Hangup> {
+pub fn shows_pass(broker: &Broker, listener: &str, request: &RequestFrame) -> Result<bool, Hangup> {
     if request.header.api_key != ApiKey::API_VERSIONS {
         return Ok(false);
     }
     let shown = request.body::<ApiVersionsRequest>().ok().and_then(|body| body.broker_pass.known());
     let Some(shown) = shown else { return Ok(false) };
-    let own = broker.image().broker(broker.settings.node_id).map(|own| own.registration.incarnation);
+    let image = broker.image();
+    // Any broker's, since a roll may be moving them to another.
+    if !image.brokers().any(|it| it.registration.inter_broker_listener == listener) {
+        return Err(Hangup::MisplacedPass);
+    }
+    let own = image.broker(broker.settings.node_id).map(|own| own.registration.incarnation);
     // As whole numbers, so that the time taken does not tell how many bytes were right.
     let is_right = own.is_some_and(|own| u128::from_ne_bytes(own.0) == u128::from_ne_bytes(shown.0));
     if is_right { Ok(true) } else { Err(Hangup::WrongPass) }
@@ -56,7 +62,8 @@ pub fn refuse_coordinator_work(
             if markers.iter().all(|marker| !marker.transaction_result) {
                 return Ok(false);
             }
-            let response = WriteTxnMarkersResponse { markers: markers.into_iter().map(refused_marker).collect() };
+            let response =
+                WriteTxnMarkersResponse { markers: markers.into_iter().map(refused_marker).collect() };
             cx.broker.counters.encode_reply(output, correlation_id, version, &response)?;
         }
         _ => return Ok(false),

@@ -166,7 +166,7 @@ impl Connection {
         }
         if key != ApiKey::PRODUCE {
             self.answer_pending().await?;
-            self.client.is_broker |= brokers::shows_pass(&self.broker, &request)?;
+            self.client.is_broker |= brokers::shows_pass(&self.broker, &self.client.listener, &request)?;
         }
         // A write is timed when its reply is sent.
         let began = (key != ApiKey::PRODUCE).then(|| self.broker.host.clock.now());

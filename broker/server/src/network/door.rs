@@ -3,19 +3,16 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use klamm_settings::{Listener, NodeSettings, Protocol};
-use klamm_tls::{Lobby, Seat, Tls};
+use klamm_tls::{Complaints, Lobby, Seat, Tls};
 use parking_lot::Mutex;
 
 use crate::broker::Broker;
 use crate::counters::{Census, Presence};
 
 const MAX_LOGGING_IN: usize = 1024;
-/// A flood of bad connections must not become a flood of log lines.
-const MAX_COMPLAINTS: u32 = 50;
-const COMPLAINT_WINDOW: Duration = Duration::from_secs(10);
 
 pub struct Door {
     pub name: Arc<str>,
@@ -26,7 +23,7 @@ pub struct Door {
     heeds_broker_limits: bool,
     connections: Census,
     lobby: Lobby,
-    complaints: Mutex<Option<(Instant, u32)>>,
+    complaints: Complaints,
 }
 
 /// A connection's place within every limit.
@@ -51,7 +48,7 @@ impl Door {
             heeds_broker_limits: listeners.broker.len() == 1 || listener.name != listeners.inter_broker,
             connections: Census::default(),
             lobby: Lobby::new(MAX_LOGGING_IN, settings.network.max_login),
-            complaints: Mutex::default(),
+            complaints: Complaints::default(),
         }
     }
 
@@ -86,11 +83,7 @@ impl Door {
     }
 
     pub fn may_complain(&self, now: Instant) -> bool {
-        let mut complaints = self.complaints.lock();
-        complaints.take_if(|(since, _)| now >= *since + COMPLAINT_WINDOW);
-        let (_, count) = complaints.get_or_insert((now, 0));
-        *count = count.saturating_add(1);
-        *count <= MAX_COMPLAINTS
+        self.complaints.admit(now)
     }
 }
 

@@ -61,7 +61,7 @@ impl Entered {
             };
             // The oldest form of SASL sends frames that are no requests.
             let done = match RequestFrame::parse(frame.bytes.clone()) {
-                Ok(request) if brokers::shows_pass(broker, &request)? => {
+                Ok(request) if brokers::shows_pass(broker, &self.client.listener, &request)? => {
                     self.client.is_broker = true;
                     let cx = Context { broker, client: &self.client, header: &request.header };
                     api::answer(&cx, &request, &mut output).await.map(|()| true)

@@ -37,7 +37,13 @@ impl Peer {
         let callee = image.broker(node).ok_or_else(missing)?;
         let endpoint = callee.endpoint(listener).ok_or_else(missing)?;
         let mut stream = surroundings.host.network.connect(&endpoint.host, endpoint.port).await?;
-        if callee.registration.inter_broker_tls {
+        // While a roll moves the brokers to another listener, the callee speaks of one that is not called.
+        let uses_tls = if callee.registration.inter_broker_listener == *listener {
+            callee.registration.inter_broker_tls
+        } else {
+            surroundings.settings.listeners.inter_broker_uses_tls()
+        };
+        if uses_tls {
             let unequipped = || {
                 io::Error::other(format!(
                     "its {listener} uses TLS, and this broker's has no trust store of its own"
