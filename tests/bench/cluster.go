@@ -11,8 +11,9 @@ import (
 )
 
 type cluster struct {
-	broker broker
-	folder string
+	broker    broker
+	folder    string
+	transport transport
 	// nodes is indexed by node id.
 	nodes []*node
 	// topicsMade keeps topic names from repeating.
@@ -24,13 +25,18 @@ type cluster struct {
 	firstControllerEpoch int32
 }
 
-func startCluster(ctx context.Context, b broker, nodes int, parent string) (*cluster, error) {
+func startCluster(ctx context.Context, b broker, s stage, parent string) (*cluster, error) {
 	folder, err := os.MkdirTemp(parent, b.name+"-")
 	if err != nil {
 		return nil, err
 	}
-	c := &cluster{broker: b, folder: folder}
-	if err := c.start(ctx, nodes); err != nil {
+	c := &cluster{broker: b, folder: folder, transport: plaintext}
+	if s.tls {
+		if c.transport, err = mutualTLS(folder); err != nil {
+			return nil, err
+		}
+	}
+	if err := c.start(ctx, s.nodes); err != nil {
 		c.printLogs(os.Stderr)
 		c.close()
 		return nil, err
@@ -41,7 +47,7 @@ func startCluster(ctx context.Context, b broker, nodes int, parent string) (*clu
 func (c *cluster) start(ctx context.Context, nodes int) error {
 	var voters []string
 	for id := range int32(nodes) {
-		n, err := newNode(id, c.broker.program, filepath.Join(c.folder, fmt.Sprint(id)))
+		n, err := newNode(id, c.broker.program, filepath.Join(c.folder, fmt.Sprint(id)), c.transport)
 		if err != nil {
 			return err
 		}
@@ -49,7 +55,7 @@ func (c *cluster) start(ctx context.Context, nodes int) error {
 		voters = append(voters, fmt.Sprintf("%d@%s", id, n.controller))
 	}
 	for _, n := range c.nodes {
-		if err := n.configure(strings.Join(voters, ",")); err != nil {
+		if err := n.configure(strings.Join(voters, ","), c.transport); err != nil {
 			return err
 		}
 		if err := n.start(); err != nil {

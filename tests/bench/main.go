@@ -42,6 +42,7 @@ func run() error {
 	data := flag.String("data", os.TempDir(), "the `folder` under which the brokers keep their data")
 	klammProgram := flag.String("klamm", "klamm", "the klamm `binary`")
 	kafkaProgram := flag.String("kafka", "apache-kafka", "the apache-kafka `script`")
+	chartFile := flag.String("chart", "", "also draw the ratios into this SVG `file`")
 	check := flag.Bool("check-arguments", false, "stop after reading the arguments")
 	flag.CommandLine.Init("run", flag.ContinueOnError)
 	flag.CommandLine.Usage = usage
@@ -97,6 +98,9 @@ func run() error {
 		if err := b.runStage(ctx, s, brokers); err != nil {
 			return err
 		}
+	}
+	if *chartFile != "" {
+		return os.WriteFile(*chartFile, []byte(chart(chosen, b.results)), 0o644)
 	}
 	return nil
 }

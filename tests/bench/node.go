@@ -23,7 +23,7 @@ type node struct {
 	exited chan struct{}
 }
 
-func newNode(id int32, program, folder string) (*node, error) {
+func newNode(id int32, program, folder string, over transport) (*node, error) {
 	n := &node{id: id, program: program, folder: folder}
 	var err error
 	for _, p := range []*port{&n.client, &n.controller, &n.http} {
@@ -34,7 +34,7 @@ func newNode(id int32, program, folder string) (*node, error) {
 	if err := os.Mkdir(folder, 0o755); err != nil {
 		return nil, err
 	}
-	n.admin, err = kgo.NewClient(kgo.SeedBrokers(n.client.String()), kgo.AlwaysRetryEOF())
+	n.admin, err = kgo.NewClient(kgo.SeedBrokers(n.client.String()), kgo.AlwaysRetryEOF(), kgo.DialTLSConfig(over.client))
 	return n, err
 }
 
@@ -42,19 +42,21 @@ func (n *node) path(name string) string { return filepath.Join(n.folder, name) }
 
 // configure writes the one file that starts either broker. All but the last two settings are
 // what a node needs to run; those two free a deleted topic's pages before the next run.
-func (n *node) configure(voters string) error {
+func (n *node) configure(voters string, over transport) error {
 	properties := fmt.Sprintf(`process.roles=broker,controller
 node.id=%d
-listeners=PLAINTEXT://%[2]s,CONTROLLER://%[3]s
-advertised.listeners=PLAINTEXT://%[2]s
+listeners=%[7]s://%[2]s,CONTROLLER://%[3]s
+advertised.listeners=%[7]s://%[2]s
+listener.security.protocol.map=%[7]s:%[7]s,CONTROLLER:%[7]s
+inter.broker.listener.name=%[7]s
 controller.listener.names=CONTROLLER
 controller.quorum.voters=%[4]s
 log.dirs=%[5]s
 http.listener=%[6]s
 log.segment.delete.delay.ms=100
 log.initial.task.delay.ms=100
-`, n.id, n.client, n.controller, voters, n.path("data"), n.http)
-	return os.WriteFile(n.path("server.properties"), []byte(properties), 0o644)
+`, n.id, n.client, n.controller, voters, n.path("data"), n.http, over.protocol)
+	return os.WriteFile(n.path("server.properties"), []byte(properties+over.properties), 0o644)
 }
 
 func (n *node) start() error {

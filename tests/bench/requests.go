@@ -16,8 +16,27 @@ func requests(ctx context.Context, c *cluster, size sizes) ([]float64, error) {
 	if len(c.nodes) > 1 {
 		each /= 4
 	}
+	return c.requestsFrom(ctx, connections, each)
+}
+
+func manyProducers(ctx context.Context, c *cluster, size sizes) ([]float64, error) {
+	return c.requestsFrom(ctx, size.producers, size.requestsPerProducer)
+}
+
+// inParallel returns the first failure, once all have ended.
+func inParallel(count int, work func(int) error) error {
+	var workers sync.WaitGroup
+	failures := make([]error, count)
+	for i := range count {
+		workers.Go(func() { failures[i] = work(i) })
+	}
+	workers.Wait()
+	return cmp.Or(failures...)
+}
+
+func (c *cluster) requestsFrom(ctx context.Context, connections, each int) ([]float64, error) {
 	return c.withTopic(ctx, func(t *topic) ([]float64, error) {
-		var clients [connections]*kgo.Client
+		clients := make([]*kgo.Client, connections)
 		for i := range clients {
 			client, err := t.client()
 			if err != nil {
@@ -28,17 +47,12 @@ func requests(ctx context.Context, c *cluster, size sizes) ([]float64, error) {
 		}
 		written := &ledger{}
 		writeOnAll := func(records int) error {
-			var writers sync.WaitGroup
-			var failures [connections]error
-			for i, client := range clients {
-				writers.Go(func() {
-					for n := 0; n < records && failures[i] == nil; n++ {
-						failures[i] = written.write(ctx, client, int32(i%usualPartitions), kibValues.at(n*connections+i))
-					}
-				})
-			}
-			writers.Wait()
-			return cmp.Or(failures[:]...)
+			return inParallel(connections, func(i int) (err error) {
+				for n := 0; n < records && err == nil; n++ {
+					err = written.write(ctx, clients[i], int32(i%usualPartitions), kibValues.at(n*connections+i))
+				}
+				return err
+			})
 		}
 		// Connecting and getting producer ids is not part of the figure.
 		if err := writeOnAll(1); err != nil {
@@ -48,7 +62,6 @@ func requests(ctx context.Context, c *cluster, size sizes) ([]float64, error) {
 		if err != nil {
 			return nil, err
 		}
-		sent := float64(each * connections)
-		return []float64{spent.cpu.Seconds() * 1e6 / sent, spent.wall.Seconds() * 1e6 / sent}, t.verify(ctx, written)
+		return spent.microsecondsPer(each * connections), t.verify(ctx, written)
 	})
 }

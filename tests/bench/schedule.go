@@ -43,7 +43,7 @@ func (b *bench) runSideBySide(ctx context.Context, s stage, brokers []broker) er
 	var clusters []*cluster
 	for _, one := range brokers {
 		log.Printf("%s: starting %s", s.name, one.name)
-		c, err := startCluster(ctx, one, s.nodes, b.folder)
+		c, err := startCluster(ctx, one, s, b.folder)
 		if err != nil {
 			return fmt.Errorf("starting %s: %w", one.name, err)
 		}

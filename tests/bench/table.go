@@ -23,8 +23,8 @@ func printTable(out io.Writer, chosen []stage, all results, quick bool) {
 			for i, f := range w.figures {
 				theirs, ours := column(all[measured{w.name, kafka}], i), column(all[measured{w.name, klamm}], i)
 				ratio, target := "", ""
-				if len(theirs) > 0 && len(ours) > 0 && quantile(ours, 0.5) > 0 {
-					ratio = significant(quantile(theirs, 0.5)/quantile(ours, 0.5), 2)
+				if value, known := all.ratio(w, i); known {
+					ratio = significant(value, 2)
 				}
 				if f.target > 0 {
 					target = fmt.Sprint(f.target)
@@ -34,6 +34,15 @@ func printTable(out io.Writer, chosen []stage, all results, quick bool) {
 			}
 		}
 	}
+}
+
+// ratio is Kafka's median of one figure divided by Klamm's.
+func (all results) ratio(w workload, figure int) (value float64, known bool) {
+	theirs, ours := column(all[measured{w.name, kafka}], figure), column(all[measured{w.name, klamm}], figure)
+	if len(theirs) == 0 || len(ours) == 0 || quantile(ours, 0.5) <= 0 {
+		return 0, false
+	}
+	return quantile(theirs, 0.5) / quantile(ours, 0.5), true
 }
 
 // column returns one figure's values over all runs, sorted.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/xml"
 	"strings"
 	"testing"
 )
@@ -24,5 +25,25 @@ func TestTheTableShowsMediansRangesAndTheirRatio(t *testing.T) {
 func TestAnUnknownNameIsRefused(t *testing.T) {
 	if _, err := selectStages([]string{"bulk", "blok"}); err == nil {
 		t.Error("a mistyped workload was accepted")
+	}
+}
+
+func TestTheChartHasABarForEachRatio(t *testing.T) {
+	chosen, err := selectStages([]string{"json", "json-lz4", "json-zstd"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	svg := chart(chosen, results{
+		{"json", kafka}: {{10}}, {"json", klamm}: {{1}},
+		{"json-lz4", kafka}: {{1}}, {"json-lz4", klamm}: {{2}},
+		{"json-zstd", klamm}: {{1}},
+	})
+	for _, want := range []string{`x="660" y="69" width="120" height="14" fill="#2a7f62"`, `x="624" y="89" width="36" height="14" fill="#c4602d"`} {
+		if !strings.Contains(svg, want) || strings.Contains(svg, "zstd") {
+			t.Errorf("want %s, and no zstd, in\n%s", want, svg)
+		}
+	}
+	if err := xml.Unmarshal([]byte(svg), new(struct{})); err != nil {
+		t.Error(err)
 	}
 }

@@ -30,9 +30,9 @@ func bulk(ctx context.Context, c *cluster, size sizes) ([]float64, error) {
 	})
 }
 
-// expectSendfile fails if Klamm copies what read fetches. It may copy a partition's short tail.
+// expectSendfile fails if Klamm copies what read fetches in plaintext. It may copy a partition's short tail.
 func (c *cluster) expectSendfile(ctx context.Context, bytes float64, read func() error) error {
-	if c.broker.name != klamm {
+	if c.broker.name != klamm || c.transport.client != nil {
 		return read()
 	}
 	const metric = "klamm_sendfile_bytes_total"

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -160,11 +161,16 @@ func (t *topic) endOffsets(ctx context.Context) ([]int64, error) {
 
 // client is idempotent, writes with acks=all and no linger, and retries after 20 ms.
 func (t *topic) client(options ...kgo.Opt) (*kgo.Client, error) {
+	return kgo.NewClient(slices.Concat(t.options(), []kgo.Opt{kgo.AllowIdempotentProduceCancellation()}, options)...)
+}
+
+func (t *topic) options() []kgo.Opt {
 	var seeds []string
 	for _, n := range t.cluster.nodes {
 		seeds = append(seeds, n.client.String())
 	}
-	return kgo.NewClient(append([]kgo.Opt{
+	return []kgo.Opt{
+		kgo.DialTLSConfig(t.cluster.transport.client),
 		kgo.SeedBrokers(seeds...),
 		kgo.DefaultProduceTopic(t.name),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
@@ -173,10 +179,9 @@ func (t *topic) client(options ...kgo.Opt) (*kgo.Client, error) {
 		kgo.UnknownTopicRetries(-1),
 		// A broker that is starting or stopping closes new connections.
 		kgo.AlwaysRetryEOF(),
-		kgo.AllowIdempotentProduceCancellation(),
 		kgo.RetryBackoffFn(func(int) time.Duration { return 20 * time.Millisecond }),
 		kgo.MetadataMinAge(20 * time.Millisecond),
 		kgo.FetchMaxWait(500 * time.Millisecond),
 		kgo.DisableClientMetrics(),
-	}, options...)...)
+	}
 }

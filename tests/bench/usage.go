@@ -17,6 +17,11 @@ type cost struct{ cpu, wall time.Duration }
 
 func (c cost) percentOfCore() float64 { return 100 * c.cpu.Seconds() / c.wall.Seconds() }
 
+// microsecondsPer gives the CPU and the wall time of each of so many pieces of work.
+func (c cost) microsecondsPer(count int) []float64 {
+	return []float64{c.cpu.Seconds() * 1e6 / float64(count), c.wall.Seconds() * 1e6 / float64(count)}
+}
+
 // costOf measures what all nodes together spend while work runs.
 func (c *cluster) costOf(work func() error) (cost, error) {
 	before, err := c.cpuTime()
@@ -51,19 +56,25 @@ func (c *cluster) cpuTime() (time.Duration, error) {
 
 // megabytes is the mean over the nodes of a size in /proc/PID/status.
 func (c *cluster) megabytes(field string) (float64, error) {
+	kibibytes, err := c.sum("status", field+":")
+	return kibibytes * 1024 / 1e6 / float64(len(c.nodes)), err
+}
+
+// sum adds up a number in a file of /proc/PID over the nodes.
+func (c *cluster) sum(file, name string) (float64, error) {
 	var total float64
 	for _, n := range c.nodes {
-		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", n.pid))
+		text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", n.pid, file))
 		if err != nil {
 			return 0, err
 		}
-		kibibytes, err := numberAfter(field+":", string(status))
+		number, err := numberAfter(name, string(text))
 		if err != nil {
 			return 0, err
 		}
-		total += kibibytes * 1024 / 1e6
+		total += number
 	}
-	return total / float64(len(c.nodes)), nil
+	return total, nil
 }
 
 // counter sums one of Klamm's metrics over the nodes.

@@ -20,18 +20,25 @@ type sizes struct {
 	crowdPartitions   int
 	scrapedPartitions int
 	settle, idle      time.Duration
+
+	producers, requestsPerProducer int
+	idleConnections                int
+	transactionsPerClient          int
+	members, groups                int
 }
 
 var fullSize = sizes{
 	runs: 3, minWarmUps: 2, maxWarmUps: 8,
 	bulkRecords: 2 << 20, jsonRecords: 3_000_000, requestsPerClient: 4000, latencyRecords: 10_000,
 	crowdPartitions: 3000, scrapedPartitions: 10_000, settle: 5 * time.Second, idle: 20 * time.Second,
+	producers: 1000, requestsPerProducer: 100, idleConnections: 3000, transactionsPerClient: 300, members: 100, groups: 10_000,
 }
 
 var quickSize = sizes{
 	runs:        1,
 	bulkRecords: 32 << 10, jsonRecords: 20_000, requestsPerClient: 40, latencyRecords: 300,
 	crowdPartitions: 30, scrapedPartitions: 30, settle: 200 * time.Millisecond, idle: 500 * time.Millisecond,
+	producers: 20, requestsPerProducer: 5, idleConnections: 30, transactionsPerClient: 5, members: 5, groups: 30,
 }
 
 var quickSelection = []string{"one-node", "replicated-bulk", "replicated-requests", "latency", "idle", "false-failovers", "sigterm"}
@@ -69,6 +76,8 @@ type stage struct {
 	alone bool
 	// klammOnly is for what Kafka has no counterpart of.
 	klammOnly bool
+	// tls is mutual, for clients and between nodes.
+	tls       bool
 	workloads []workload
 }
 
@@ -104,6 +113,38 @@ var stages = []stage{
 			{"Elections during the workloads above", "of partition leaders", 0},
 			{"", "of controllers", 0}}},
 	}},
+	{name: "tls", title: "Three nodes, with mutual TLS for clients and replication", nodes: 3, tls: true, workloads: []workload{
+		{"tls-bulk", warmed, bulk, []figure{
+			{"Write 1 KiB records, batches up to 1 MB", "CPU s per GiB", 1},
+			{"", "wall s per GiB", 1},
+			{"Read them back", "CPU s per GiB", 1}}},
+		{"tls-requests", warmed, requests, []figure{
+			{"32 connections, one record a request, each waits", "CPU µs per request", 1},
+			{"", "wall µs per request", 1}}},
+	}},
+	{name: "mixed", title: "One node, with a cold reader or many producers", nodes: 1, workloads: []workload{
+		{"cold-read", warmed, coldRead, []figure{
+			{"Read a backlog from the disk", "wall s per GiB", 1},
+			{"The latency workload beside it", "p50 ms", 1}, {"", "p99 ms", 1}, {"", "p99.9 ms", 1}}},
+		{"producers", warmed, manyProducers, []figure{
+			{"1,000 connections, one record a request, each waits", "CPU µs per request", 1},
+			{"", "wall µs per request", 1}}},
+	}},
+	{name: "coordinators", title: "Three nodes as coordinators", nodes: 3, workloads: []workload{
+		{"transactions", warmed, transactions, []figure{
+			{"8 producers, two records a transaction, each waits", "CPU µs per transaction", 1},
+			{"", "wall µs per transaction", 1}}},
+		{"rebalance", warmed, rebalance, []figure{{"The 100th member joins a group", "CPU ms", 1}, {"", "wall ms", 1}}},
+	}},
+	{name: "footprint", title: "Three nodes, memory at one and ten times the size", nodes: 3, alone: true, workloads: slices.Concat(
+		atTwoSizes("connections", once, connectionCost, "300 idle connections", "3,000 idle connections", "kB per connection"),
+		atTwoSizes("partitions", once, partitionCost, "Create 300 partitions, and pass a record through each",
+			"Create 3,000 more", "CPU µs per replica", "kB per replica"))},
+	{name: "growth", title: "Three nodes, CPU at one and ten times the size", nodes: 3, workloads: slices.Concat(
+		atTwoSizes("log", warmed, logCost, "A log of 0.1 GiB", "A log of 1 GiB",
+			"% of a core per MB/s written", "% of a core per MB/s read"),
+		atTwoSizes("producers", warmed, manyProducers, "100 producers", "1,000 producers", "CPU µs per request"),
+		atTwoSizes("groups", warmed, groupCommits, "1,000 new groups commit and fetch", "10,000 new groups", "CPU µs per group"))},
 	{name: "failover", title: "Three nodes, one of which fails", nodes: 3, workloads: pauses("", writePause)},
 	{name: "crowded", title: "Three nodes with 3,000 replicas each", nodes: 3, alone: true, workloads: []workload{
 		{"crowded-create", once, createCrowd, []figure{{"Create them, write and read one record in each", "s", 10}}},
