@@ -3,6 +3,7 @@
 //!
 //! What a test may have to retry returns a `Result`, for [`eventually`]. All else panics.
 
+pub mod access;
 mod authority;
 mod cluster;
 mod http;

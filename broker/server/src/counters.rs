@@ -47,6 +47,8 @@ pub struct Counters {
     pub connections: Census,
     pub fetch_sessions: Census,
     pub sendfile_bytes: Counter,
+    /// By `klamm_security::Direction`.
+    pub quota_pause_ms: [Counter; 2],
     pub isr_shrinks: Counter,
     pub isr_expands: Counter,
     /// By API key, and then by lane.
@@ -65,6 +67,7 @@ impl Default for Counters {
             connections: Census::default(),
             fetch_sessions: Census::default(),
             sendfile_bytes: Counter::default(),
+            quota_pause_ms: Default::default(),
             isr_shrinks: Counter::default(),
             isr_expands: Counter::default(),
             requests: (0..API_KEYS).map(lanes).collect(),

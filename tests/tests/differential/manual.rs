@@ -16,8 +16,8 @@ pub fn apis() -> BTreeSet<String> {
 }
 
 /// The code spans in the last column of the tables of differences.
-pub fn patterns() -> Vec<String> {
-    let rows = ["Deliberate differences", "Not built"].into_iter().flat_map(rows);
+pub fn patterns(sections: &[&str]) -> Vec<String> {
+    let rows = sections.iter().flat_map(|heading| rows(heading));
     let spans = |cell: &String| cell.split('`').skip(1).step_by(2).map(str::to_owned).collect::<Vec<_>>();
     rows.flat_map(|row| spans(row.last().unwrap())).collect()
 }

@@ -77,7 +77,14 @@ impl<'a> Session<'a> {
     }
 
     pub fn note(&mut self, step: String, answer: &impl Debug) {
-        let earlier = self.transcript.answers.insert(step.clone(), fields::of(answer, &self.aliases));
+        self.note_only(step, answer, |_, _| true);
+    }
+
+    /// `keep` takes a field's path and value.
+    pub fn note_only(&mut self, step: String, answer: &impl Debug, keep: impl Fn(&str, &str) -> bool) {
+        let mut fields = fields::of(answer, &self.aliases);
+        fields.retain(|path, value| keep(path, value));
+        let earlier = self.transcript.answers.insert(step.clone(), fields);
         assert!(earlier.is_none(), "two steps are named {step}");
     }
 

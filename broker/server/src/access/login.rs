@@ -7,11 +7,14 @@ use bytes::{BufMut, Bytes, BytesMut};
 use klamm_protocol::messages::sasl_authenticate::{SaslAuthenticateRequest, SaslAuthenticateResponse};
 use klamm_protocol::messages::sasl_handshake::{SaslHandshakeRequest, SaslHandshakeResponse};
 use klamm_protocol::{ApiKey, ErrorCode, MetadataOffset, RequestFrame, Response};
-use klamm_security::{LoginError, Mechanism, PlainClaim, Principal, ScramChallenge, ScramClaim};
+use klamm_security::{LoginError, Mechanism, PlainClaim, Principal, ScramChallenge, ScramClaim, ScramHash};
 use klamm_settings::SaslSettings;
 
 use crate::api::{self, Client, Context, Hangup};
 use crate::broker::Broker;
+
+/// A SCRAM login keeps its first message, and a second login has no small limit on its frames.
+const MAX_MESSAGE_BYTES: usize = 16 * 1024;
 
 #[derive(Debug, thiserror::Error)]
 pub enum LoginFault {
@@ -112,12 +115,13 @@ impl Login {
         message: &[u8],
     ) -> Result<(Bytes, bool), LoginFault> {
         let step = match mechanism {
+            _ if message.len() > MAX_MESSAGE_BYTES => Err(LoginError::Malformed),
             Mechanism::Plain => check_plain(broker, settings(broker, client), message).await,
             Mechanism::Scram(hash) => self.step_scram(broker, hash, message),
         };
-        let is_another = |principal| client.login.is_some() && client.principal != principal;
+        let is_another = |principal: &Principal| client.login.is_some() && client.principal != *principal;
         let step = step.and_then(|step| match &step.proven {
-            Some((principal, _)) if is_another(principal.clone()) => Err(LoginError::Impersonation),
+            Some((principal, _)) if is_another(principal) => Err(LoginError::Impersonation),
             _ => Ok(step),
         });
         let Step { reply, proven } = match step {
@@ -135,12 +139,7 @@ impl Login {
         Ok((reply.into(), true))
     }
 
-    fn step_scram(
-        &mut self,
-        broker: &Broker,
-        hash: klamm_security::ScramHash,
-        message: &[u8],
-    ) -> Result<Step, LoginError> {
+    fn step_scram(&mut self, broker: &Broker, hash: ScramHash, message: &[u8]) -> Result<Step, LoginError> {
         if let Some((challenge, since)) = self.challenge.take() {
             let proven = Some((Principal::user(challenge.user()), Some(since)));
             return Ok(Step { reply: challenge.verify(message)?, proven });

@@ -38,6 +38,15 @@ struct Account {
     bytes_per_second: u64,
 }
 
+impl Account {
+    /// Gives the pause that is due, in milliseconds.
+    fn charge(&self, broker: &Broker, bytes: usize) -> i32 {
+        let (burst, now) = (broker.settings.access.quota_burst, broker.host.clock.now());
+        let pause = self.meter.lock().charge(bytes, self.bytes_per_second, burst, now);
+        pause.min(broker.settings.network.max_idle).as_millis().try_into().unwrap_or(i32::MAX)
+    }
+}
+
 impl Standing {
     /// Comes before each request, and tells whether it is part of a new login.
     pub fn review(
@@ -110,7 +119,7 @@ impl Standing {
         let window =
             account.bytes_per_second.saturating_mul(cx.broker.settings.access.quota_window.as_secs());
         request.max_bytes = request.max_bytes.min(window.try_into().unwrap_or(i32::MAX));
-        !is_first || self.charge(cx, Direction::Fetch, 0) == 0
+        !is_first || account.charge(cx.broker, 0) == 0
     }
 
     pub fn charge_fetch(&mut self, cx: &Context<'_>, reply: &mut FetchReply) {
@@ -125,16 +134,14 @@ impl Standing {
         self.pause_until.take()
     }
 
-    /// Gives the pause in milliseconds.
+    /// Imposes the pause that is due, and gives it in milliseconds.
     fn charge(&mut self, cx: &Context<'_>, direction: Direction, bytes: usize) -> i32 {
-        let Some(Account { meter, bytes_per_second }) = self.account(cx, direction) else { return 0 };
-        let (settings, now) = (&cx.broker.settings, cx.broker.host.clock.now());
-        let pause = meter.lock().charge(bytes, *bytes_per_second, settings.access.quota_burst, now);
-        let milliseconds: i32 =
-            pause.min(settings.network.max_idle).as_millis().try_into().unwrap_or(i32::MAX);
-        let pause = Duration::from_millis(milliseconds.unsigned_abs().into());
-        self.pause_until = (!pause.is_zero()).then(|| now + pause);
-        milliseconds
+        let pause_ms = self.account(cx, direction).map_or(0, |account| account.charge(cx.broker, bytes));
+        if let Ok(pause_ms @ 1..) = u64::try_from(pause_ms) {
+            cx.broker.counters.quota_pause_ms[direction as usize].add(pause_ms);
+            self.pause_until = Some(cx.broker.host.clock.now() + Duration::from_millis(pause_ms));
+        }
+        pause_ms
     }
 
     fn account(&mut self, cx: &Context<'_>, direction: Direction) -> Option<&Account> {

@@ -5,14 +5,18 @@ use klamm_protocol::messages::consumer_group_describe::{
 };
 
 use super::Context;
-use super::describe_groups::not_found;
+use super::describe_groups::{GROUP_OPERATIONS, not_found};
 use crate::groups::for_each_group;
 
 pub async fn handle(
     cx: &Context<'_>,
     request: ConsumerGroupDescribeRequest,
 ) -> ConsumerGroupDescribeResponse {
-    let groups = for_each_group(request.group_ids, |group| group, |group| describe(cx, group)).await;
+    let mut groups = for_each_group(request.group_ids, |group| group, |group| describe(cx, group)).await;
+    if request.include_authorized_operations {
+        let found = groups.iter_mut().filter(|group| !group.error_code.is_error());
+        found.for_each(|group| group.authorized_operations = GROUP_OPERATIONS);
+    }
     ConsumerGroupDescribeResponse { groups, ..Default::default() }
 }
 

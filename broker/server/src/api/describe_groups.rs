@@ -9,7 +9,7 @@ use crate::groups::for_each_group;
 
 const FIRST_WITH_GROUP_NOT_FOUND: i16 = 6;
 /// Read, delete, describe, describe configs and alter configs: without an authorizer, all that a group has.
-const GROUP_OPERATIONS: i32 = 1 << 3 | 1 << 6 | 1 << 8 | 1 << 10 | 1 << 11;
+pub const GROUP_OPERATIONS: i32 = 1 << 3 | 1 << 6 | 1 << 8 | 1 << 10 | 1 << 11;
 
 pub async fn handle(cx: &Context<'_>, request: DescribeGroupsRequest) -> DescribeGroupsResponse {
     let mut groups = for_each_group(request.groups, |group| group, |group| describe(cx, group)).await;

@@ -16,6 +16,11 @@ pub(super) fn write(page: &mut Page, counters: &Counters) {
         "Record bytes that went from the page cache to a socket without a copy.",
         counters.sendfile_bytes.get(),
     );
+    let mut pauses =
+        page.family(Counter, "klamm_quota_pause_seconds_total", "Pauses that quotas imposed on connections.");
+    for (direction, paused) in klamm_security::Direction::BOTH.into_iter().zip(&counters.quota_pause_ms) {
+        pauses.add(&Labels::of("quota", direction.key()), paused.get() as f64 / 1000.0);
+    }
 
     let apis: Vec<_> =
         SERVED.iter().map(|api| (Labels::of("api", api.name), counters.requests(api.key))).collect();

@@ -19,7 +19,7 @@ const PLAIN: &str =
     "listener.name.outside.plain.sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule";
 
 fn load(more: &str) -> Result<NodeSettings, SettingsError> {
-    NodeSettings::load(&sources(&format!("{FILE}{more}"))).map(|loaded| loaded.settings)
+    NodeSettings::load(&sources(format!("{FILE}{more}"))).map(|loaded| loaded.settings)
 }
 
 fn access(more: &str) -> AccessSettings {

@@ -52,11 +52,9 @@ on_the_cluster! {
     add_raft_voter::AddRaftVoterRequest: Alter, error_message;
     remove_raft_voter::RemoveRaftVoterRequest: Alter, error_message;
     unregister_broker::UnregisterBrokerRequest: Alter, error_message;
-    alter_partition_reassignments::AlterPartitionReassignmentsRequest: Alter, error_message;
     list_partition_reassignments::ListPartitionReassignmentsRequest: Describe, error_message;
     describe_acls::DescribeAclsRequest: Describe, error_message;
     describe_client_quotas::DescribeClientQuotasRequest: DescribeConfigs, error_message;
-    describe_user_scram_credentials::DescribeUserScramCredentialsRequest: Describe, error_message;
     MayStopRequest: Describe, error_message;
     RaiseVersionRequest: Alter, error_message;
 }
@@ -103,6 +101,40 @@ impl Guarded for elect_leaders::ElectLeadersRequest {
                 elect_leaders::TopicResponse { topic: topic.topic.clone(), partition_result }
             });
             Self::Response { error_code, replica_election_results: results.collect(), ..Default::default() }
+        })
+    }
+}
+
+impl Guarded for alter_partition_reassignments::AlterPartitionReassignmentsRequest {
+    fn rule(&mut self, may: &Permissions<'_>) -> Ruling<Self::Response> {
+        use alter_partition_reassignments::{PartitionRequest, PartitionResponse, TopicResponse};
+        Ruling::whole(may.check_cluster(Alter), |error_code| {
+            let refuse = |it: PartitionRequest| PartitionResponse {
+                partition_index: it.partition_index,
+                error_code,
+                error_message: None,
+            };
+            let responses = self.topics.drain(..).map(|topic| TopicResponse {
+                name: topic.name,
+                partitions: topic.partitions.into_iter().map(refuse).collect(),
+            });
+            Self::Response {
+                error_code,
+                error_message: denial_message(),
+                responses: responses.collect(),
+                ..Default::default()
+            }
+        })
+    }
+}
+
+impl Guarded for describe_user_scram_credentials::DescribeUserScramCredentialsRequest {
+    fn rule(&mut self, may: &Permissions<'_>) -> Ruling<Self::Response> {
+        Ruling::whole(may.check_cluster(Describe), |error_code| {
+            // As in Kafka, the answers do not repeat the names.
+            let answer = describe_user_scram_credentials::UserResponse { error_code, ..Default::default() };
+            let results = vec![answer; self.users.as_ref().map_or(0, Vec::len)];
+            Self::Response { error_code, error_message: denial_message(), results, ..Default::default() }
         })
     }
 }

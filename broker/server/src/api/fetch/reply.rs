@@ -45,8 +45,12 @@ impl FetchReply {
                     partition.traffic.reads.add(1);
                     partition.traffic.failed_reads.add(is_failure(response.error_code).into());
                 }
-                if [ErrorCode::UNKNOWN_TOPIC_OR_PARTITION, ErrorCode::UNKNOWN_TOPIC_ID]
-                    .contains(&response.error_code)
+                if [
+                    ErrorCode::UNKNOWN_TOPIC_OR_PARTITION,
+                    ErrorCode::UNKNOWN_TOPIC_ID,
+                    ErrorCode::TOPIC_AUTHORIZATION_FAILED,
+                ]
+                .contains(&response.error_code)
                 {
                     response.aborted_transactions = Some(Vec::new());
                 }
