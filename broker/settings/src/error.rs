@@ -9,6 +9,8 @@ use crate::setting::Setting;
 pub enum SettingsError {
     #[error("line {line} of the settings file has a malformed \\u escape; write a backslash as \\\\")]
     MalformedFile { line: usize },
+    #[error("the settings file has PEM text on several lines; end each but the last with a backslash")]
+    BrokenPem,
     #[error("{key} is not set: {advice}")]
     Missing { key: &'static str, advice: &'static str },
     #[error("listener {}: {problem}", Quoted(.name))]

@@ -57,6 +57,11 @@ pub(crate) fn read_properties(file: &[u8]) -> Result<BTreeMap<String, String>, S
     PropertiesIter::new_with_encoding(tidy.as_bytes(), UTF_8)
         .read_into(|key, value| drop(pairs.insert(key, value)))
         .map_err(|error| SettingsError::MalformedFile { line: error.line_number().unwrap_or(1) })?;
+    // Each line of a private key would pass for an unknown setting, and be logged as one.
+    let is_tail = |text: &String| text.contains("-----END") && !text.contains("-----BEGIN");
+    if pairs.iter().any(|(key, value)| is_tail(key) || is_tail(value)) {
+        return Err(SettingsError::BrokenPem);
+    }
     Ok(pairs)
 }
 

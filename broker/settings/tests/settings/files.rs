@@ -38,6 +38,21 @@ fn a_bad_escape_is_reported_with_its_line() {
     assert_eq!(load("log.dirs=C:\\users\\me"), Err(SettingsError::MalformedFile { line: 7 }));
 }
 
+#[test]
+fn a_pasted_key_is_refused_before_its_lines_are_quoted_as_unknown_settings() {
+    let pasted = |ends: [&str; 3]| {
+        let [first, second, third] = ends;
+        load(&format!(
+            "ssl.keystore.key=-----BEGIN PRIVATE KEY-----{first}c2Vj{second}cmV0cw=={third}-----END PRIVATE KEY-----"
+        ))
+    };
+    let (broken, continued) = ("\n", "\\\n");
+    for ends in [[broken; 3], [continued, continued, broken], [broken, continued, continued]] {
+        assert_eq!(pasted(ends), Err(SettingsError::BrokenPem), "{ends:?}");
+    }
+    assert_eq!(pasted([continued; 3]).unwrap().warnings, []);
+}
+
 /// The keys and values that Kafka 4's three sample files share.
 const SAMPLE: &str = "\
 controller.quorum.bootstrap.servers=localhost:9093
