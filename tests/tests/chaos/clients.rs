@@ -31,6 +31,7 @@ const BOOKMARKS: usize = 3;
 const PACE: Duration = Duration::from_millis(25);
 /// What each producer must get acknowledged in each partition between two rounds of faults.
 const WRITES_BETWEEN_FAULTS: u32 = 20;
+const TRANSACTIONS_BETWEEN_FAULTS: usize = 6;
 
 pub struct Shared {
     history: Mutex<History>,
@@ -110,6 +111,7 @@ impl Clients {
         let mut checked = self.shared.history().acknowledged.len();
         let steps: Vec<_> = self.shared.history().bookmarks.iter().map(Vec::len).collect();
         let begun = self.shared.history().transactions.told.each_ref().map(Vec::len);
+        let begun = begun.map(|count| count + TRANSACTIONS_BETWEEN_FAULTS);
         nodes.eventually("writes and commits are acknowledged again", || {
             let history = self.shared.history();
             assert_eq!(history.complaints.first(), None, "a client has failed");
