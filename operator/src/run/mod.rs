@@ -94,7 +94,12 @@ pub async fn run(client: Client, options: Options, health: TcpListener) -> io::R
     Ok(())
 }
 
-async fn serve(context: &Context, scope: &Scope, metrics: &Metrics, election: Option<&mut Election>) -> Infallible {
+async fn serve(
+    context: &Context,
+    scope: &Scope,
+    metrics: &Metrics,
+    election: Option<&mut Election>,
+) -> Infallible {
     let Some(election) = election else { return lead(context, scope, metrics).await };
     loop {
         let tenure = election.win().await;

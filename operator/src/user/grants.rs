@@ -1,5 +1,7 @@
 //! What a `KafkaUser` gets, of all that it asks for. No I/O.
 
+use std::collections::BTreeMap;
+
 use klamm_rpc::admin::UserDeclaration;
 use klamm_rpc::admin::user_declaration::Acl;
 use klamm_security::CLUSTER_NAME;
@@ -8,6 +10,9 @@ use kube::ResourceExt;
 use crate::attached::{Attached, Bounds, NOT_ALLOWED};
 use crate::conditions::Finding;
 use crate::resource::{AclRule, KafkaCluster, KafkaUser, Method, Permission};
+
+/// Keeps one tenant from filling the cluster's ACLs, or the one request that carries everybody's.
+const TENANT_SHARE: usize = 5000;
 
 pub struct Grants {
     /// As a client gives it, which for a certificate is not the principal's.
@@ -18,17 +23,21 @@ pub struct Grants {
     pub refusal: Option<Finding>,
 }
 
-/// `None` for a user that may not exist: ACLs do not bind a super user, so no prefix would.
-pub fn grants(user: &KafkaUser, cluster: &KafkaCluster) -> Option<Grants> {
+/// How many users and ACLs each tenant has been granted so far in a pass.
+pub type Spent = BTreeMap<String, usize>;
+
+/// Fails for a user that may not exist. A tenant's users must come oldest first.
+pub fn grants(user: &KafkaUser, cluster: &KafkaCluster, spent: &mut Spent) -> Result<Grants, String> {
     let namespace = user.namespace().unwrap_or_default();
-    let bounds = Bounds::of(cluster, &namespace).ok()?;
+    let bounds = Bounds::of(cluster, &namespace)?;
     let name = user.kafka_name(&bounds);
     let principal = match user.spec.authentication.method {
         Method::ScramSha512 => name.clone(),
         Method::MutualTls => format!("CN={name}"),
     };
+    // ACLs do not bind a super user, so no prefix would.
     if bounds.is_tenant && is_super_user(cluster, &principal) {
-        return None;
+        return Err("a tenant cannot take a name from super.users".into());
     }
     let (mut acls, mut refusal) = (Vec::new(), None);
     for (position, rule) in user.spec.acls.iter().enumerate() {
@@ -48,6 +57,16 @@ pub fn grants(user: &KafkaUser, cluster: &KafkaCluster) -> Option<Grants> {
             }
         }
     }
+    if bounds.is_tenant {
+        let spent = spent.entry(namespace.clone()).or_default();
+        let total = *spent + 1 + acls.iter().map(|rule| rule.operations.len()).sum::<usize>();
+        if total > TENANT_SHARE {
+            return Err(format!(
+                "the users of a tenant and their ACLs number at most {TENANT_SHARE} together"
+            ));
+        }
+        *spent = total;
+    }
     let declaration = UserDeclaration {
         owner: user.owner_name(),
         name: principal,
@@ -56,7 +75,7 @@ pub fn grants(user: &KafkaUser, cluster: &KafkaCluster) -> Option<Grants> {
         produce_rate: user.spec.quotas.producer_byte_rate.map(i64::unsigned_abs),
         fetch_rate: user.spec.quotas.consumer_byte_rate.map(i64::unsigned_abs),
     };
-    Some(Grants { name, declaration, refusal })
+    Ok(Grants { name, declaration, refusal })
 }
 
 fn check(rule: &AclRule, bounds: &Bounds<'_>) -> Result<(), String> {

@@ -19,13 +19,13 @@ use klamm_security::ScramHash;
 use kube::api::{Patch, PatchParams};
 use kube::{Api, ResourceExt};
 
-use grants::Grants;
+use grants::{Grants, Spent};
 use secret::Proof;
 use status::Facts;
 
 use crate::admin::Admin;
 use crate::attached::{
-    self, Attached, Bounds, ClusterKey, Course, Entry, POLL_AT_REST, POLL_WHILE_UNSETTLED, write,
+    self, Attached, Bounds, ClusterKey, Course, Entry, NOT_ALLOWED, POLL_AT_REST, POLL_WHILE_UNSETTLED, write,
 };
 use crate::conditions::{Finding, Phase};
 use crate::context::Context;
@@ -69,14 +69,18 @@ pub async fn reconcile(
     mut users: Vec<Arc<KafkaUser>>,
 ) -> Result<Option<Duration>, Error> {
     let (scene, link) = attached::observe(context, key, is_watched, &mut users).await?;
-    let (entries, mut failures) = attached::prepare(context, &scene, users).await;
+    let (mut entries, mut failures) = attached::prepare(context, &scene, users).await;
 
     let (mut claims, mut changes, mut outcomes) = (Vec::new(), Vec::new(), Err(None));
     if let (Some(cluster), Some((mut admin, _))) = (scene.cluster(), link) {
-        let converging = entries.iter().filter(|entry| entry.course == Course::Converge);
-        claims.extend(
-            write::each(converging.map(|entry| claim(context, cluster, entry))).await.into_iter().flatten(),
-        );
+        let (mut granted, mut spent) = (Vec::new(), Spent::new());
+        for entry in entries.iter_mut().filter(|entry| entry.course == Course::Converge) {
+            match grants::grants(&entry.resource, cluster, &mut spent) {
+                Ok(grants) => granted.push(claim(context, cluster, entry, grants)),
+                Err(why) => entry.course = Course::Outside(Phase::Stalled(Finding::new(NOT_ALLOWED, why))),
+            }
+        }
+        claims = write::each(granted).await;
         outcomes = declare(&mut admin, &mut claims, cluster.spec.paused, &mut changes).await.map_err(Some);
     }
     let answered = claims.iter().zip(outcomes.iter().flatten());
@@ -106,10 +110,9 @@ pub async fn reconcile(
     }
 }
 
-/// `None` revokes the user.
-async fn claim(context: &Context, cluster: &KafkaCluster, entry: &Entry<KafkaUser>) -> Option<Claim> {
+async fn claim(context: &Context, cluster: &KafkaCluster, entry: &Entry<KafkaUser>, grants: Grants) -> Claim {
     let user = &*entry.resource;
-    let Grants { name, mut declaration, refusal } = grants::grants(user, cluster)?;
+    let Grants { name, mut declaration, refusal } = grants;
     let kept = match entry.is_current {
         true => keep_secret(context, cluster, user, &name).await,
         false => Ok((None, None)),
@@ -130,7 +133,7 @@ async fn claim(context: &Context, cluster: &KafkaCluster, entry: &Entry<KafkaUse
         has_secret: proof.is_some(),
         obstacle: refusal.map(Phase::Stalled).or(obstacle),
     };
-    Some(Claim { declaration, proof, facts })
+    Claim { declaration, proof, facts }
 }
 
 /// The Secret comes first, so that the cluster never has a password which nobody knows.

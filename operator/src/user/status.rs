@@ -5,7 +5,7 @@ use klamm_rpc::admin::user_outcome::Standing;
 use kube::ResourceExt;
 
 use crate::attached::write::Ending;
-use crate::attached::{Course, NOT_ALLOWED, Scene, keeps_status, stall_note};
+use crate::attached::{Course, Scene, keeps_status, stall_note};
 use crate::conditions::{Finding, Phase, stamp};
 use crate::resource::{KafkaUser, KafkaUserStatus};
 
@@ -34,9 +34,7 @@ pub fn ending(
         (Course::CleanUp, Ok(_)) => {
             Phase::Idle(Finding::new("Paused", "the cluster is paused, and the user has yet to be revoked"))
         }
-        (_, Ok(None)) => {
-            Phase::Stalled(Finding::new(NOT_ALLOWED, "a tenant cannot take a name from super.users"))
-        }
+        (_, Ok(None)) => scene.unreachable(Some("the controller did not answer for this user")),
         (_, Ok(Some((facts, outcome)))) => phase(facts, outcome),
     };
     let mut status = KafkaUserStatus {

@@ -2,7 +2,7 @@ use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use serde_json::{Value, json};
 
-use super::grants::grants;
+use super::grants::{Spent, grants};
 use super::secret::plan;
 use super::status::ending;
 use crate::attached::write::Ending;
@@ -56,7 +56,7 @@ fn a_tenants_user_takes_its_prefix_and_is_never_a_super_user() {
         ("shop", "root", json!({}), None),
         ("free", "a", json!({"userName": "root"}), None),
     ] {
-        let grants = grants(&user(namespace, name, spec), &cluster());
+        let grants = grants(&user(namespace, name, spec), &cluster(), &mut Spent::new()).ok();
         assert_eq!(grants.map(|it| it.declaration.name).as_deref(), want, "{namespace}/{name}");
     }
 }
@@ -76,7 +76,8 @@ fn a_tenant_is_granted_nothing_beyond_its_prefix() {
         ("kafka", json!({"resource": "Cluster"}), true),
     ] {
         rule["operations"] = json!(["Describe", "Alter"]);
-        let grants = grants(&user(namespace, "a", json!({"acls": [rule]})), &cluster()).unwrap();
+        let grants =
+            grants(&user(namespace, "a", json!({"acls": [rule]})), &cluster(), &mut Spent::new()).unwrap();
         let want = if granted { (1, false) } else { (0, true) };
         assert_eq!(
             (grants.declaration.acls.len(), grants.refusal.is_some()),
@@ -84,6 +85,19 @@ fn a_tenant_is_granted_nothing_beyond_its_prefix() {
             "{rule} from {namespace}"
         );
     }
+}
+
+#[test]
+fn a_tenant_that_has_used_up_its_share_holds_up_no_other() {
+    let operations = ["Read", "Write", "Create", "Delete", "Alter"];
+    let large =
+        json!({"acls": vec![json!({"resource": "Topic", "name": "shop.a", "operations": operations}); 200]});
+    let (cluster, mut spent) = (cluster(), Spent::new());
+    let mut granted = |namespace| {
+        (0..6).filter(|_| grants(&user(namespace, "a", large.clone()), &cluster, &mut spent).is_ok()).count()
+    };
+    assert_eq!([granted("shop"), granted("free"), granted("kafka")], [4, 4, 6]);
+    assert!(grants(&user("shop", "small", json!({})), &cluster, &mut spent).is_ok());
 }
 
 #[test]

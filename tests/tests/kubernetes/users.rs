@@ -83,10 +83,12 @@ impl<'a> Application<'a> {
     /// One of Kafka's own tools, which are Java clients.
     fn tool(&self, tool: &str, arguments: &str) -> Result<String> {
         let (servers, settings) = (self.read("bootstrap.servers")?, self.path("client.properties"));
-        run(&format!(
+        let line = format!(
             "env KAFKA_OPTS=-XX:TieredStopAtLevel=1 tests/apache-kafka/apache-kafka {tool} \
              --bootstrap-server {servers} --command-config {settings} {arguments}"
-        ))
+        );
+        // On a busy machine, a new JVM can take longer to log in than the broker allows.
+        eventually(tool, || run(&line))
     }
 }
 
@@ -104,6 +106,7 @@ fn users_get_what_they_declare_and_lose_it_again() -> Result<()> {
         ))?;
         s.start(json!({
             "replicas": 1,
+            "config": {"super.users": "User:shop.root"},
             "listeners": [
                 {"name": "scram", "port": 9092, "tls": {}, "authentication": "ScramSha512"},
                 {"name": "mutual", "port": 9093, "tls": {"secretName": "company"}, "authentication": "MutualTls"},
@@ -136,6 +139,10 @@ fn users_get_what_they_declare_and_lose_it_again() -> Result<()> {
         expect_refusal(shop.write("-t bank"), "authorization failed")?;
         shop.write("-t shop.orders")?;
 
+        let root = Application::declare(s, &s.tenant, "root", json!({}))?;
+        ensure!(root.await_reason("NotAllowed")?.contains("super.users"));
+        expect_refusal(s.tenant.get("secret/root").map(|it| it.to_string()), "NotFound")?;
+
         let rival = Application::declare(s, s, "shop.checkout", json!({"acls": [topic_rule("bank")]}))?;
         ensure!(rival.await_reason("Conflict")?.ends_with("/checkout"));
         s.kubectl("delete kafkauser/shop.checkout")?;
@@ -159,7 +166,7 @@ fn users_get_what_they_declare_and_lose_it_again() -> Result<()> {
         s.tenant.kubectl("delete kafkauser/checkout")?;
         expect_refusal(shop.write("-t shop.orders"), "Authentication failed")?;
         s.tenant.kubectl("wait --for=delete --timeout=3m secret/checkout")?;
-        run(&format!("kubectl delete namespace {}", s.name)).map(drop)
+        run(&format!("kubectl delete namespace {} {}", s.name, s.tenant.name)).map(drop)
     })
 }
 
