@@ -7,8 +7,9 @@ use std::process::Command;
 
 use anyhow::ensure;
 use klamm_protocol::ErrorCode;
-use klamm_tests::Cluster;
-use klamm_tests::raw::{Batch, Partition, topic};
+use klamm_protocol::record::Outcome;
+use klamm_tests::raw::{Batch, NewTopic, Partition, topic};
+use klamm_tests::{Cluster, PATIENCE};
 
 use crate::groups::commit;
 use crate::{A, B, C};
@@ -108,4 +109,25 @@ fn full_disks_that_grow_take_writes_again_whether_or_not_their_node_restarted() 
     assert!(values.iter().take(acknowledged).cloned().eq((0..acknowledged).map(record)), "a record is lost");
     assert_eq!(values.last().unwrap(), "after");
     cluster.wait_for_equal_replicas(&partition);
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_transaction_ends_on_replicas_whose_disks_are_full() {
+    let mut cluster = Cluster::of(3).prepare();
+    let mounts = [A, B, C].map(|id| Mount::at(cluster.node(id).data()));
+    cluster.start_all();
+    let kept = cluster.create_one(topic("kept", 1, 3).with("min.insync.replicas", 3));
+    let producer = cluster.transactor("writer", 5 * PATIENCE);
+    cluster.write_as(&producer, &kept, 0, &["last"]);
+    let large = "x".repeat(256 << 10);
+    for hog in cluster.create(topic("hog", 3, 1)) {
+        let refusal = std::iter::repeat_with(|| append(&cluster, &hog, &large)).find_map(Result::err);
+        assert_eq!(refusal, Some(ErrorCode::KAFKA_STORAGE_ERROR));
+    }
+    // What was too little for a large record would do for a marker.
+    mounts.iter().for_each(|Mount(path)| fs::write(path.join("filler"), large.repeat(2)).unwrap());
+
+    cluster.end_as(&producer, 4, Outcome::Commit);
+    assert_eq!(cluster.settled_values(&kept), ["last"]);
 }

@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use bytes::Bytes;
 use klamm_log::{LogError, ReplicaBatches};
+use klamm_protocol::record::Batches;
 use klamm_protocol::{ErrorCode, LeaderEpoch, Offset};
 use klamm_replication::FetchPosition;
 use klamm_replication::divergence::{EpochEnd, truncation_point};
@@ -48,7 +49,8 @@ impl Partition {
                 self.follow_start(asked, log_start).await?;
                 let bytes = records.len();
                 if bytes > 0 {
-                    self.claim_room(bytes, false)?;
+                    let only_markers = Batches::new(&records).flatten().all(|it| it.header().is_control());
+                    self.claim_room(bytes, only_markers)?;
                 }
                 let appended = self.append_replicated(asked, records, high_watermark).await;
                 self.state.lock().take_advice(asked, advice);
