@@ -52,6 +52,7 @@ fn advice(code: ErrorCode) -> Option<&'static str> {
         ErrorCode::GROUP_ID_NOT_FOUND => "`klamm groups --list` shows the groups that exist",
         ErrorCode::TOPIC_ALREADY_EXISTS => "--if-not-exists accepts that",
         ErrorCode::NON_EMPTY_GROUP => "stop the group's consumers first",
+        ErrorCode::UNSTABLE_OFFSET_COMMIT => "an open transaction holds it; --retry-for waits longer",
         ErrorCode::MESSAGE_TOO_LARGE => "lower --batch-size, or raise the topic's max.message.bytes",
         ErrorCode::NOT_ENOUGH_REPLICAS
         | ErrorCode::LEADER_NOT_AVAILABLE
@@ -98,6 +99,7 @@ pub fn is_passing(error: &anyhow::Error) -> bool {
                     | ErrorCode::NOT_CONTROLLER
                     | ErrorCode::KAFKA_STORAGE_ERROR
                     | ErrorCode::OFFSET_NOT_AVAILABLE
+                    | ErrorCode::UNSTABLE_OFFSET_COMMIT
             )
         )
 }

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Context, Result};
 use klamm_protocol::messages::list_offsets::{self, ListOffsetsRequest};
 use klamm_protocol::messages::offset_commit::{self, OffsetCommitRequest};
-use klamm_protocol::messages::offset_fetch::OffsetFetchRequest;
-use klamm_protocol::{ErrorCode, Generation, NodeId, Offset, Timestamp};
+use klamm_protocol::messages::offset_fetch::{self, OffsetFetchRequest};
+use klamm_protocol::{ErrorCode, Generation, NodeId, Offset, PartitionIndex, Timestamp};
 
 use super::{BROKER_TIMEOUT_MS, Client, TopicPartition, leader_of};
 use crate::failure::check;
@@ -100,19 +100,36 @@ impl Client {
     }
 
     pub async fn committed(&self, group: &str) -> Result<Offsets> {
-        let request = OffsetFetchRequest { group_id: group.to_owned(), ..Default::default() };
+        self.fetch_offsets(OffsetFetchRequest { group_id: group.to_owned(), ..Default::default() }).await
+    }
+
+    /// Where a new owner starts. It waits for transactions that may yet move these offsets.
+    pub async fn settled(&self, group: &str, topic: &str, indexes: &[PartitionIndex]) -> Result<Offsets> {
+        let topic = offset_fetch::TopicRequest {
+            name: topic.to_owned(),
+            partition_indexes: indexes.to_vec(),
+            ..Default::default()
+        };
+        let request = OffsetFetchRequest {
+            group_id: group.to_owned(),
+            topics: Some(vec![topic]),
+            require_stable: true,
+            ..Default::default()
+        };
+        self.fetch_offsets(request).await
+    }
+
+    async fn fetch_offsets(&self, request: OffsetFetchRequest) -> Result<Offsets> {
         self.retrying(async || {
-            let response = self.call(self.coordinator(group).await?, &request).await?;
+            let response = self.call(self.coordinator(&request.group_id).await?, &request).await?;
             check(response.error_code)?;
             let mut offsets = Offsets::new();
             for topic in response.topics {
-                for answer in
-                    topic.partitions.iter().filter(|answer| answer.committed_offset.known().is_some())
-                {
-                    offsets.insert(
-                        TopicPartition::new(&topic.name, answer.partition_index),
-                        answer.committed_offset,
-                    );
+                for answer in &topic.partitions {
+                    let partition = TopicPartition::new(&topic.name, answer.partition_index);
+                    check(answer.error_code)
+                        .with_context(|| format!("cannot get the offset of {partition}"))?;
+                    offsets.extend(answer.committed_offset.known().map(|offset| (partition, offset)));
                 }
             }
             Ok(offsets)

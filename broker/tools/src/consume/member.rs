@@ -47,7 +47,7 @@ impl<'a> Member<'a> {
             self.commit(positions).await.map(|()| answer)
         };
         let answer = match beaten.await {
-            Err(error) if is_expulsion(&error) => {
+            Err(error) if is_expulsion(&error) && self.epoch != JOINING => {
                 remark("The group went on without this consumer, which joins it again.");
                 (self.epoch, self.owned) = (JOINING, Vec::new());
                 return Ok(Some(Vec::new()));
@@ -79,7 +79,11 @@ impl<'a> Member<'a> {
         self.commit(positions)
             .await
             .with_context(|| format!("cannot commit for the group {:?}", self.group))?;
-        self.send(LEAVING).await.map(drop)
+        // A retry finds the member gone, if only the first answer was lost.
+        self.send(LEAVING)
+            .await
+            .map(drop)
+            .or_else(|error| if is_expulsion(&error) { Ok(()) } else { Err(error) })
     }
 
     async fn commit(&mut self, positions: &Offsets) -> Result<()> {
@@ -111,9 +115,15 @@ impl<'a> Member<'a> {
     }
 }
 
+/// A group that has lost this member may since have been deleted, or gone back to the classic protocol.
 fn is_expulsion(error: &anyhow::Error) -> bool {
     matches!(
         code_of(error),
-        Some(ErrorCode::UNKNOWN_MEMBER_ID | ErrorCode::FENCED_MEMBER_EPOCH | ErrorCode::STALE_MEMBER_EPOCH)
+        Some(
+            ErrorCode::UNKNOWN_MEMBER_ID
+                | ErrorCode::FENCED_MEMBER_EPOCH
+                | ErrorCode::STALE_MEMBER_EPOCH
+                | ErrorCode::GROUP_ID_NOT_FOUND
+        )
     )
 }

@@ -195,8 +195,7 @@ impl Reading<'_> {
             Start::Time(time) => client.offsets_at(&partitions, time, isolation).await?,
         };
         if let Some(group) = &arguments.group {
-            let committed = client.committed(group).await?;
-            positions.extend(committed.into_iter().filter(|(partition, _)| partitions.contains(partition)));
+            positions.extend(client.settled(group, &arguments.topic, indexes).await?);
         }
         let ends = if arguments.until_end {
             client.offsets_at(&partitions, LATEST, isolation).await?

@@ -60,7 +60,7 @@ pub async fn describe(client: &Client, name: Option<&str>, output: Output) -> Re
             offsets(client, name, &group).await.map(|rows| (group, rows))
         };
         let (group, rows) = described.await.with_context(|| format!("cannot describe the group {name:?}"))?;
-        let lag: i64 = rows.iter().filter_map(|row| row["lag"].as_i64()).sum();
+        let lag = rows.iter().filter_map(|row| row["lag"].as_i64()).fold(0, i64::saturating_add);
         let mut json = json!({"group": name, "type": group.protocol, "state": group.state, "members": group.members.len(), "lag": lag});
         text += &format!(
             "{}\n{}\n",

@@ -97,8 +97,10 @@ impl<'a> Sender<'a> {
         let size = RECORD_OVERHEAD + parts.flatten().map(<[u8]>::len).sum::<usize>();
         let by_key = key.as_ref().map(|key| partition_of(key, self.lanes.len()));
         let chosen = self.terms.partition.map(|index| index.0 as usize).or(by_key);
-        let lane = &mut self.lanes[chosen.unwrap_or(self.sticky)];
-        if lane.open.as_ref().is_some_and(|batch| batch.size() + size > self.terms.batch_bytes) {
+        // The next lane may be full too, of records that have keys.
+        while let lane = &mut self.lanes[chosen.unwrap_or(self.sticky)]
+            && lane.open.as_ref().is_some_and(|batch| batch.size() + size > self.terms.batch_bytes)
+        {
             lane.seal();
             self.sticky = (self.sticky + usize::from(chosen.is_none())) % self.lanes.len();
         }

@@ -1,11 +1,14 @@
 use anyhow::ensure;
 use klamm_protocol::Offset;
-use klamm_tests::Cluster;
-use klamm_tests::raw::{Batch, NewTopic, topic};
+use klamm_protocol::messages::leave_group::{LeaveGroupRequest, MemberRequest};
+use klamm_protocol::record::Outcome;
+use klamm_tests::raw::{Batch, NewTopic, succeeded, topic};
+use klamm_tests::{Cluster, PATIENCE};
 use rdkafka::consumer::{CommitMode, Consumer};
 use serde_json::json;
 
 use super::{column, json, klamm, produce, start};
+use crate::groups::commit;
 use crate::librdkafka::{consumer, take};
 
 #[test]
@@ -86,4 +89,53 @@ fn two_consumers_share_a_topic_and_the_one_that_stays_takes_over() {
     write("late");
     pair[1].wait_for_output("late\nlate");
     assert_eq!(pair.each_ref().map(|consumer| consumer.output()), ["early\n", "early\nlate\nlate\n"]);
+}
+
+#[test]
+fn a_consumer_does_not_repeat_what_an_open_transaction_has_consumed() {
+    let cluster = Cluster::of(1).start();
+    let partition = cluster.create_one(topic("orders", 1, 1));
+    cluster.append(&partition, Batch::of(&["a", "b", "c"]).bytes()).unwrap();
+    let producer = cluster.transactor("writer", 5 * PATIENCE);
+    cluster.eventually("the transaction holds the offset", || {
+        let request = producer.commit_offset("audit", &partition, 2);
+        let response = cluster.node(cluster.coordinator("audit")).connect().call(5, &request)?;
+        succeeded(response.topics[0].partitions[0].error_code)
+    });
+    let next = "consume -t orders -g audit --from-beginning -n 1";
+    assert_eq!(klamm(&cluster, &format!("{next} --retry-for 0")).fails(1, &["orders-0", "transaction"]), "");
+    cluster.end_as(&producer, 5, Outcome::Commit);
+    assert_eq!(klamm(&cluster, next).ok(), "c\n");
+}
+
+#[test]
+fn a_consumer_joins_again_when_its_group_has_gone() {
+    let brisk = ["group.consumer.min.heartbeat.interval.ms", "group.consumer.heartbeat.interval.ms"];
+    let cluster = Cluster::of(1).set(brisk[0], 100).set(brisk[1], 100).start();
+    let partition = cluster.create_one(topic("orders", 1, 1));
+    cluster.append(&partition, Batch::of(&["before"]).bytes()).unwrap();
+    let reader = start(&cluster, "reader", "consume -t orders -g audit --from-beginning");
+    reader.wait_for_output("before");
+    reader.pause();
+    let member_id = cluster.describe_consumers("audit").unwrap().members.remove(0).member_id;
+    let members = vec![MemberRequest { member_id, ..Default::default() }];
+    let removal = LeaveGroupRequest { group_id: "audit".into(), members, ..Default::default() };
+    cluster.connect().call(4, &removal).unwrap();
+    klamm(&cluster, "groups --delete --group audit").ok();
+    reader.resume();
+    cluster.eventually("it is a member again", || {
+        ensure!(cluster.describe_consumers("audit")?.members.len() == 1);
+        Ok(())
+    });
+    cluster.append(&partition, Batch::of(&["after"]).bytes()).unwrap();
+    reader.wait_for_output("after");
+}
+
+#[test]
+fn a_group_is_described_whatever_it_has_committed() {
+    let cluster = Cluster::of(1).start();
+    for partition in cluster.create(topic("orders", 2, 1)) {
+        commit(&cluster, "wild", &partition, i64::MAX);
+    }
+    assert_eq!(json(&cluster, "groups --describe --group wild")[0]["lag"], json!(i64::MIN));
 }

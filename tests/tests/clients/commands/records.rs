@@ -71,6 +71,17 @@ fn a_key_goes_where_javas_hash_puts_it_and_records_without_one_fill_batch_after_
 }
 
 #[test]
+fn a_record_without_a_key_overfills_no_batch_of_records_with_keys() {
+    let cluster = Cluster::of(1).start();
+    let partitions = cluster.create(topic("tight", 2, 1).with("max.message.bytes", 1000));
+    let keys = ["a", "b", "c", "d", "e", "f", "g", "h", "NULL"];
+    let input = lines(&keys.map(|key| format!("{key}={}", "x".repeat(600))));
+    produce(&cluster, "-t tight -k = --null-marker NULL --batch-size 900 --linger-ms 60000", &input).ok();
+    let counts: Vec<_> = partitions.iter().map(|partition| cluster.end(partition).0).collect();
+    assert!(counts.iter().sum::<i64>() == 9 && counts.iter().all(|count| *count > 1), "{counts:?}");
+}
+
+#[test]
 fn reading_starts_and_stops_where_it_is_told() {
     let cluster = Cluster::of(1).start();
     let partition = cluster.create_one(topic("timed", 1, 1).with("retention.ms", -1));
