@@ -16,7 +16,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       # Root is for mounts and network namespaces. The lab needs cgroup v1, so Kubernetes has a job of its own.
-      - run: sudo --preserve-env env "PATH=$PATH" "HOME=$HOME" .ci/run install lint test kafka faults fuzz bench
+      - run: sudo --preserve-env env "PATH=$PATH" "HOME=$HOME" .ci/run install lint test kafka clients monitoring faults fuzz bench
 
   kubernetes:
     runs-on: ubuntu-24.04

@@ -141,7 +141,9 @@ pub(crate) fn is_for_zookeeper(key: &str) -> bool {
 pub(crate) fn protection(key: &str) -> Option<&'static str> {
     let per_listener = key.strip_prefix("listener.name.").and_then(|rest| rest.split_once('.'));
     match per_listener.map_or(key, |(_, key)| key) {
-        "authorizer.class.name" => Some("any authorizer but org.apache.kafka.metadata.authorizer.StandardAuthorizer"),
+        "authorizer.class.name" => {
+            Some("any authorizer but org.apache.kafka.metadata.authorizer.StandardAuthorizer")
+        }
         "principal.builder.class" => Some("authentication"),
         "delegation.token.secret.key" => Some("delegation tokens"),
         "create.topic.policy.class.name" | "alter.config.policy.class.name" => Some("policy plugins"),

@@ -11,7 +11,13 @@ fn page() -> Result<String, std::fmt::Error> {
     let mut page = INTRODUCTION.to_owned();
     writeln!(page, "\n## Node settings\n\nA change needs a restart, unless the row says otherwise.\n")?;
     writeln!(page, "| Setting | Default | Values | Meaning |\n| --- | --- | --- | --- |")?;
-    for setting in node::ALL.iter().chain(table::group::ALL).chain(table::tls::ALL).chain(table::access::ALL).filter(|setting| setting.effect != Effect::None) {
+    for setting in node::ALL
+        .iter()
+        .chain(table::group::ALL)
+        .chain(table::tls::ALL)
+        .chain(table::access::ALL)
+        .filter(|setting| setting.effect != Effect::None)
+    {
         let live = if setting.live { " May change while running." } else { "" };
         let own = if setting.per_listener { " May be set per listener." } else { "" };
         writeln!(page, "| `{}` | {}{live}{own} |", setting.name, columns(setting))?;
@@ -41,7 +47,10 @@ fn page() -> Result<String, std::fmt::Error> {
     }
 
     writeln!(page, "\n## Group settings\n")?;
-    writeln!(page, "`kafka-configs --entity-type groups` sets these for one group of the consumer protocol.\n")?;
+    writeln!(
+        page,
+        "`kafka-configs --entity-type groups` sets these for one group of the consumer protocol.\n"
+    )?;
     writeln!(page, "| On a group | In place of | At least | At most |\n| --- | --- | --- | --- |")?;
     for it in &table::group::OF_GROUP {
         writeln!(page, "| `{}` | `{}` | `{}` | `{}` |", it.own.name, it.node.name, it.min.name, it.max.name)?;

@@ -8,6 +8,7 @@ use super::cluster::is_default;
 
 /// The user that should exist, and all that it may do.
 #[derive(CustomResource, KubeSchema, Clone, Debug, Serialize, Deserialize)]
+#[allow(clippy::duplicated_attributes, reason = "each column names its own type")]
 #[serde(rename_all = "camelCase")]
 #[kube(
     group = "klamm.io",

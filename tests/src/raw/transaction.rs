@@ -180,7 +180,7 @@ pub fn committed_batches(fetched: fetch::PartitionResponse) -> Vec<StoredBatch> 
         if batch.marker() == Some(Outcome::Abort) {
             aborted.remove(&batch.producer);
         }
-        !batch.is_control && !(batch.is_transactional && aborted.contains(&batch.producer))
+        !(batch.is_control || batch.is_transactional && aborted.contains(&batch.producer))
     });
     batches
 }

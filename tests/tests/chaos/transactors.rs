@@ -34,7 +34,7 @@ const PACE: Duration = Duration::from_millis(50);
 fn begin(producer: u8, shared: &Shared) -> (u32, Outcome) {
     let told = &mut shared.history().transactions.told[usize::from(producer)];
     told.push(Told::NeverCommitted);
-    (told.len() as u32 - 1, if told.len() % 3 == 0 { Outcome::Abort } else { Outcome::Commit })
+    (told.len() as u32 - 1, if told.len().is_multiple_of(3) { Outcome::Abort } else { Outcome::Commit })
 }
 
 fn tell(producer: u8, number: u32, told: Told, shared: &Shared) {

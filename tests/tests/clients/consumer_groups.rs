@@ -184,7 +184,10 @@ fn a_handover_that_a_failover_interrupts_still_waits_for_the_old_owner() {
         let (_, answer) = call(&cluster, member);
         follow(member, &answer);
     }
-    cluster.eventually("the owner is told to let go", || Ok(ensure!(call(&cluster, &old).0 == 1)));
+    cluster.eventually("the owner is told to let go", || {
+        ensure!(call(&cluster, &old).0 == 1);
+        Ok(())
+    });
 
     cluster.kill(cluster.coordinator("relay"));
     let (count, answer) = call(&cluster, &new);
@@ -211,7 +214,8 @@ fn a_group_has_timeouts_of_its_own() {
         assert_eq!(joined.heartbeat_interval_ms, interval);
     }
     cluster.eventually("the silent member is removed", || {
-        Ok(ensure!(cluster.describe_consumers("hasty")?.members.is_empty()))
+        ensure!(cluster.describe_consumers("hasty")?.members.is_empty());
+        Ok(())
     });
     assert_eq!(cluster.describe_consumers("calm").unwrap().members.len(), 1);
 }

@@ -32,8 +32,8 @@ mod replication;
 mod retention;
 mod segments;
 mod tls;
-mod transactions;
 mod transaction_logs;
+mod transactions;
 mod versions;
 mod voters;
 

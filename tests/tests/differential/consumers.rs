@@ -284,7 +284,8 @@ fn migration(s: &mut Session, shared: &Partition) {
     let mut connection = s.cluster.connect();
     let waiting = connection.send(9, &follower.0).unwrap();
     s.cluster.eventually("the follower waits", || {
-        Ok(anyhow::ensure!(s.cluster.describe_group("mixed")?.members.len() == 2))
+        anyhow::ensure!(s.cluster.describe_group("mixed")?.members.len() == 2);
+        Ok(())
     });
     describe(s, "preparing", "mixed");
     leader.heartbeat(s, "the leader is called");

@@ -108,7 +108,13 @@ fn a_folder_that_apache_kafka_wrote_and_compacted_reads_back_whole() {
     assert!(!recovery.cut);
     let (mut records, mut from, mut buffer) = (Vec::new(), Offset(0), InflateBuffer::default());
     while from < log.end_offset() {
-        let range = ReadRange { from, bound: log.end_offset(), max_bytes: 1 << 20, first_batch_whole: true, with_aborted: false };
+        let range = ReadRange {
+            from,
+            bound: log.end_offset(),
+            max_bytes: 1 << 20,
+            first_batch_whole: true,
+            with_aborted: false,
+        };
         let Read::Search(search) = log.read(range).unwrap() else { panic!("nothing to search at {from}") };
         for batch in Batches::new(&search.run().unwrap().unwrap().read().unwrap()).map(Result::unwrap) {
             for record in batch.records(&mut buffer).unwrap().map(Result::unwrap) {

@@ -47,7 +47,8 @@ impl Load {
             for number in (0_u64..).take_while(|_| !shared.over.load(Relaxed)) {
                 _ = producer.send(BaseRecord::to(topic).key(&number.to_be_bytes()).payload(&[7; 500]));
                 producer.poll(Duration::ZERO);
-                while !shared.stalled.load(Relaxed) && consumer.poll(Duration::ZERO).is_some() {}
+                let is_reading = || !shared.stalled.load(Relaxed);
+                while is_reading() && consumer.poll(Duration::ZERO).is_some() {}
                 thread::sleep(Duration::from_millis(20));
             }
         });

@@ -6,9 +6,9 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
-use anyhow::ensure;
+use anyhow::{bail, ensure};
 use klamm_protocol::NodeId;
-use klamm_tests::raw::{NewTopic, topic};
+use klamm_tests::raw::{NewTopic, Partition, topic};
 use klamm_tests::{Cluster, PATIENCE, Process};
 use rdkafka::ClientConfig;
 use rdkafka::producer::{BaseRecord, DefaultProducerContext, Producer, ThreadedProducer};
@@ -48,13 +48,13 @@ fn counts_are_exact_while_brokers_and_the_application_are_killed() {
     }
 
     // Nobody takes this one's transactional id, so its transaction must time out.
-    drop(instances.pop());
+    kill_inside_transaction(&cluster, instances.remove(1), &outputs);
     wait_for_progress(&cluster, &instances, &mut committed);
 
-    // This one fences itself, and rebuilds its store from the changelog. A kill may fall between
-    // two transactions, and then proves less.
+    // This one fences itself, and rebuilds its store from the changelog. A transaction whose commit
+    // was already on its way is not aborted, and such a kill proves less.
     for attempt in 1.. {
-        instances.clear();
+        kill_inside_transaction(&cluster, instances.remove(0), &outputs);
         instances.push(start(&cluster, "state-0"));
         instances[0].wait_for_output("state RUNNING");
         wait_for_progress(&cluster, &instances, &mut committed);
@@ -75,6 +75,20 @@ fn counts_are_exact_while_brokers_and_the_application_are_killed() {
         Ok(())
     });
     eprintln!("{stored} words were counted, and {} counts written", written.records().len());
+}
+
+/// Freezes the instance until it is caught while some counts are written and not committed.
+fn kill_inside_transaction(cluster: &Cluster, instance: Process, outputs: &[Partition]) {
+    let is_open = |partition| cluster.end(partition) > cluster.stable_end(partition);
+    cluster.eventually("a transaction is open", || {
+        ensure!(outputs.iter().any(is_open), "none is");
+        instance.pause();
+        if !outputs.iter().any(is_open) {
+            instance.resume();
+            bail!("it has just ended");
+        }
+        Ok(())
+    });
 }
 
 /// Writes words, evenly spread over the partitions, until told to stop.

@@ -65,7 +65,14 @@ impl Command for Register {
                 let epoch = BrokerEpoch(decider.offset().next().0);
                 tracing::info!(broker = id.0, epoch = epoch.0, ?data, "registered a broker");
                 let registration = self.registration;
-                let broker = Broker { registration, epoch, fenced: true, shutting_down: false, zone: None, addresses: Vec::new() };
+                let broker = Broker {
+                    registration,
+                    epoch,
+                    fenced: true,
+                    shutting_down: false,
+                    zone: None,
+                    addresses: Vec::new(),
+                };
                 decider.contacts.remove(&id);
                 decider.take_out(id, broker.into(), data);
                 decider.steps.try_again();

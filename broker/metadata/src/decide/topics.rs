@@ -203,7 +203,7 @@ impl Decider {
             return self.check_assignments(assignments.first().map_or(0, Vec::len), assignments);
         }
         let count = if count == -1 { self.policy.default_partitions } else { count };
-        let factor = if factor == -1 { self.policy.default_replication_factor } else { factor };
+        let factor = if factor == -1 { self.layers().factors().topics } else { factor };
         if factor < 1 {
             let reason = "The replication factor must be at least 1, or -1 for the default.";
             return Err(Refusal::new(ErrorCode::INVALID_REPLICATION_FACTOR, reason));

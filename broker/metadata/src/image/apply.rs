@@ -35,7 +35,8 @@ impl Image {
             }
             Record::Broker(BrokerRecord { registration, epoch, fenced, shutting_down }) => {
                 let zone = self.broker(registration.id).and_then(|before| before.zone.clone());
-                let addresses = self.broker(registration.id).map_or(Vec::new(), |before| before.addresses.clone());
+                let addresses =
+                    self.broker(registration.id).map_or(Vec::new(), |before| before.addresses.clone());
                 let broker = Broker { registration, epoch, fenced, shutting_down, zone, addresses };
                 changes.brokers.insert(broker.id());
                 self.brokers.insert(broker.id(), Arc::new(broker));
@@ -122,7 +123,8 @@ impl Image {
             changes.topic_settings.insert(id);
         }
         let partitions: Vector<_> = partitions.into_iter().map(|state| Arc::new(state.into())).collect();
-        let topic = Topic { id, name: name.into(), settings: Arc::new(settings), ownership: None, partitions };
+        let topic =
+            Topic { id, name: name.into(), settings: Arc::new(settings), ownership: None, partitions };
         for (index, partition) in topic.partitions() {
             let id = PartitionId { topic: id, index };
             self.count(id, partition, 1);

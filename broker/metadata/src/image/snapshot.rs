@@ -3,8 +3,10 @@
 use bytes::Bytes;
 
 use super::{Changes, Image};
-use crate::record::{ClusterRecord, GroupSettingsRecord, NodeSettingsRecord, OwnershipRecord, TopicRecord, encode_records};
 use crate::record::{AddressesRecord, Setup, ZoneRecord};
+use crate::record::{
+    ClusterRecord, GroupSettingsRecord, NodeSettingsRecord, OwnershipRecord, TopicRecord, encode_records,
+};
 use crate::{Batch, MetadataError, Record, SettingMap};
 
 impl Image {

@@ -25,7 +25,8 @@ const OWN_FIELDS: [&str; 5] =
 fn named_values(text: &str) -> BTreeSet<(&str, String)> {
     let fields = text.split([',', '{', '}']).filter_map(|field| field.trim().split_once(": "));
     // The two codecs print UUIDs differently.
-    let fields = fields.filter(|(name, _)| !["topic_id", "broker_pass"].contains(name) && !name.ends_with("_directory_id"));
+    let fields = fields
+        .filter(|(name, _)| !["topic_id", "broker_pass"].contains(name) && !name.ends_with("_directory_id"));
     fields
         .map(|(name, value)| (RENAMED.iter().find(|(ours, _)| *ours == name).map_or(name, |it| it.1), value))
         .map(|(name, value)| match value {

@@ -148,3 +148,15 @@ async fn a_leader_with_no_living_successor_says_so() {
     cluster.others(leader).into_iter().for_each(|follower| cluster.kill(follower));
     assert_eq!(cluster.quorum(leader).hand_over().await, Err(QuorumError::NoSuccessor));
 }
+
+#[tokio::test]
+async fn a_leader_is_found_while_each_sync_takes_over_half_a_lease() {
+    let mut cluster = Cluster::of_three(|_| {}).await;
+    let (leader, term) = cluster.leader().await;
+    let delay = std::time::Duration::from_millis(1200);
+    cluster.machines.values().for_each(|machine| machine.writes.slow_syncs(delay));
+    cluster.kill(leader);
+    cluster.leader_after(term).await;
+    cluster.write("slow").await;
+    assert_eq!(cluster.agree().await, ["first", "slow"]);
+}

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, IoSlice};
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::future::BoxFuture;
 use klamm_host::disk::{Disk, Entry, File, MemoryDisk, Open, Space};
@@ -40,7 +41,7 @@ impl Network for Names {
 
 /// Blocks the threads that reach it while it is shut.
 #[derive(Clone, Default)]
-pub struct Gate(Arc<(Mutex<bool>, Condvar)>);
+pub struct Gate(Arc<(Mutex<bool>, Condvar)>, Arc<Mutex<Duration>>);
 
 impl Gate {
     pub fn shut(&self) {
@@ -50,6 +51,11 @@ impl Gate {
     pub fn open(&self) {
         *self.0.0.lock() = false;
         self.0.1.notify_all();
+    }
+
+    /// For a disk's gate: each sync takes this long from now on.
+    pub fn slow_syncs(&self, delay: Duration) {
+        *self.1.lock() = delay;
     }
 
     pub fn pass(&self) {
@@ -117,6 +123,8 @@ impl File for Gated<Arc<dyn File>> {
     }
 
     fn sync(&self) -> io::Result<()> {
+        let delay = *self.1.1.lock();
+        std::thread::sleep(delay);
         self.0.sync()
     }
 

@@ -34,7 +34,14 @@ pub fn image() -> Image {
         let endpoints = vec![Endpoint { listener: listener.into(), host: format!("host-{id}"), port: 9092 }];
         let registration = Registration { id: NodeId(id), endpoints, ..Default::default() };
         let (fenced, shutting_down) = (id == 2, id == 4);
-        Record::from(Broker { registration, epoch: BrokerEpoch(1), fenced, shutting_down, zone: None, addresses: Vec::new() })
+        Record::from(Broker {
+            registration,
+            epoch: BrokerEpoch(1),
+            fenced,
+            shutting_down,
+            zone: None,
+            addresses: Vec::new(),
+        })
     };
     let mut image = Image::default();
     apply(

@@ -71,9 +71,7 @@ use std::sync::Arc;
 use bytes::BytesMut;
 use klamm_protocol::messages::fetch::FetchRequest;
 use klamm_protocol::messages::produce::ProduceRequest;
-use klamm_protocol::{
-    ApiKey, DecodeError, EncodeError, ErrorCode, Request, RequestFrame, RequestHeader,
-};
+use klamm_protocol::{ApiKey, DecodeError, EncodeError, ErrorCode, Request, RequestFrame, RequestHeader};
 
 use crate::access::{self, LoggedIn, LoginFault};
 use crate::broker::Broker;
@@ -236,7 +234,12 @@ pub async fn answer(cx: &Context<'_>, frame: &RequestFrame, output: &mut BytesMu
         Err(Hangup::Malformed(DecodeError::UnsupportedVersion { .. }))
             if cx.header.api_key == ApiKey::API_VERSIONS =>
         {
-            cx.broker.counters.encode_reply(output, cx.header.correlation_id, 0, &api_versions::unsupported())?;
+            cx.broker.counters.encode_reply(
+                output,
+                cx.header.correlation_id,
+                0,
+                &api_versions::unsupported(),
+            )?;
             Ok(())
         }
         outcome => outcome,

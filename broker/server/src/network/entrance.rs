@@ -40,7 +40,8 @@ pub async fn enter(
         None => (stream, None),
     };
     let principal = identity.map_or_else(Principal::anonymous, |identity| Principal::user(&identity.user));
-    let client = Client { listener: Arc::clone(&door.name), address, principal, is_broker: false, login: None };
+    let client =
+        Client { listener: Arc::clone(&door.name), address, principal, is_broker: false, login: None };
     let mut entered = Entered { client, stream, frames: FrameReader::new(MAX_FRAME_BEFORE_LOGIN) };
     if door.protocol.uses_sasl() {
         entered.log_in(broker).await?;

@@ -59,7 +59,14 @@ use entries;
 /// Everything that a settings file may hold.
 pub(crate) fn broker_settings() -> impl Iterator<Item = Setting> {
     let topic_defaults = topic::ALL.iter().flat_map(TopicSetting::broker_settings);
-    node::ALL.iter().copied().chain(tls::ALL.iter().copied()).chain(access::ALL.iter().copied()).chain(group::ALL.iter().copied()).chain(topic_defaults).chain(idle::ALL.iter().copied())
+    node::ALL
+        .iter()
+        .copied()
+        .chain(tls::ALL.iter().copied())
+        .chain(access::ALL.iter().copied())
+        .chain(group::ALL.iter().copied())
+        .chain(topic_defaults)
+        .chain(idle::ALL.iter().copied())
 }
 
 pub(crate) fn broker_setting(name: &str) -> Option<Setting> {

@@ -77,7 +77,8 @@ pub fn renew(
 
     let is_good = |validity: Validity| has_signer && renewal.covers_hosts && !is_due(validity, now);
     let kept = held.filter(|(validity, _)| !may_sign || is_good(*validity)).map(|(_, held)| held);
-    let needs_old_trust = !trusted.is_empty() && !(has_signer && is_delivered);
+    let is_signer_everywhere = has_signer && is_delivered;
+    let needs_old_trust = !trusted.is_empty() && !is_signer_everywhere;
     let mut trust = if needs_old_trust { trusted.to_owned() } else { String::new() };
     for Issued { certificate, .. } in previous.iter().chain([&current]) {
         if !trust.contains(certificate) {

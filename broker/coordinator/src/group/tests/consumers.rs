@@ -60,7 +60,8 @@ fn a_stable_group_writes_nothing_through_heartbeats_failovers_and_other_topics()
 
 #[test]
 fn a_malformed_heartbeat_leaves_no_trace() {
-    let cases: [(fn(&mut Request), E); 13] = [
+    type Damage = fn(&mut Request);
+    let cases: [(Damage, E); 13] = [
         (|it| it.member_id = " ".into(), E::INVALID_REQUEST),
         (|it| it.group_id.clear(), E::INVALID_REQUEST),
         (|it| it.instance_id = Some(String::new()), E::INVALID_REQUEST),

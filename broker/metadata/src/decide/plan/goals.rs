@@ -145,8 +145,10 @@ impl Decider {
         let factors = plan.factors.iter().filter_map(|(id, factor)| {
             Some(TopicFactor { topic: self.image.topic(*id)?.name.to_string(), factor: *factor })
         });
-        let draining =
-            plan.draining.iter().map(|id| DrainingBroker { id: *id, replicas: count(self.image.replicas_on(*id)) });
+        let draining = plan
+            .draining
+            .iter()
+            .map(|id| DrainingBroker { id: *id, replicas: count(self.image.replicas_on(*id)) });
         PlanResponse {
             finished: !plan.active,
             done: self.moves_done(),

@@ -95,8 +95,9 @@ impl Decider {
         let left = count(queue.len() + self.running_moves());
         self.steps = Steps { stuck: self.out_of_reach(&plan).filter(|_| left == 0), queue };
         plan.total = if keeps_total { plan.total.max(left) } else { done.saturating_add(left) };
-        plan.active =
-            left > 0 || self.steps.stuck.is_some() || plan.draining.iter().any(|id| self.image.leaving(*id) > 0);
+        plan.active = left > 0
+            || self.steps.stuck.is_some()
+            || plan.draining.iter().any(|id| self.image.leaving(*id) > 0);
         if !plan.active {
             (plan.factors, plan.rebalance) = Default::default();
         }

@@ -48,7 +48,11 @@ fn a_zone_is_the_rack_and_outlives_restarts() {
 
 #[test]
 fn a_told_address_outlives_restarts_and_an_unknown_one_is_never_shown() {
-    let endpoint = |listener: &str, host: &str| crate::Endpoint { listener: listener.into(), host: host.into(), port: 1 };
+    let endpoint = |listener: &str, host: &str| crate::Endpoint {
+        listener: listener.into(),
+        host: host.into(),
+        port: 1,
+    };
     let start = |cluster: &mut Cluster| {
         cluster.kill(1);
         let mut register = cluster.new_process(1, Restart::Clean);
@@ -59,7 +63,9 @@ fn a_told_address_outlives_restarts_and_an_unknown_one_is_never_shown() {
         let broker = cluster.image.broker(NodeId(1)).unwrap();
         ["IN", "OUT", "GONE"].map(|name| broker.endpoint(name).map_or("", |it| &it.host)).join(",")
     };
-    let tell = |cluster: &mut Cluster, addresses| code(cluster.decide(crate::decide::SetAddresses(NodeId(1), addresses)));
+    let tell = |cluster: &mut Cluster, addresses| {
+        code(cluster.decide(crate::decide::SetAddresses(NodeId(1), addresses)))
+    };
     let mut cluster = Cluster::of(1);
     start(&mut cluster);
     assert_eq!(hosts(&cluster), "pod,,");

@@ -70,7 +70,9 @@ impl Slot {
             TopicKey::Name(name) => (&**name, None),
             TopicKey::Id(id) => ("", Some(*id)),
         };
-        let Err(denial) = may.check_fetch(matches!(reader, Reader::Follower(..)), name, id) else { return false };
+        let Err(denial) = may.check_fetch(matches!(reader, Reader::Follower(..)), name, id) else {
+            return false;
+        };
         (self.bound, self.outcome) = (None, Some(Err(denial)));
         true
     }
