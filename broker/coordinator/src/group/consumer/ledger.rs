@@ -16,6 +16,8 @@ const FIRST_EPOCH: Generation = Generation(1);
 const MEMBER_BYTES: usize = 1024;
 const NAME_BYTES: usize = 64;
 const HELD_PARTITION_BYTES: usize = 96;
+/// For each topic that a member's pattern matches, while an assignment is made.
+const MATCH_BYTES: usize = 24;
 
 #[derive(Debug, Default, PartialEq)]
 pub(in crate::group) struct Ledger {
@@ -155,7 +157,7 @@ impl Ledger {
     /// Each user of a pattern is charged for its matches, which also bounds the work of an assignment.
     pub fn bytes(&self) -> usize {
         let uses = self.pattern_users.0.iter().map(|(pattern, users)| users * self.matches_of(pattern).len());
-        self.bytes + uses.sum::<usize>()
+        self.bytes + uses.sum::<usize>() * MATCH_BYTES
     }
 
     pub(super) fn epoch(&self) -> Epoch {
