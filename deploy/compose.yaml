@@ -1,7 +1,7 @@
 # Three nodes on one machine, for development. Build the image first: deploy/build-image klamm:0.1.0
 #
 #   docker compose -f deploy/compose.yaml up --wait
-#   docker compose -f deploy/compose.yaml exec klamm-1 klamm cluster -b klamm-1:19092
+#   docker compose -f deploy/compose.yaml exec klamm-1 klamm cluster
 #
 # Clients on this machine use 127.0.0.1:9092, and other containers klamm-1:19092.
 name: klamm

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use klamm_host::Host;
-use klamm_settings::{NodeSettings, SettingsError};
-use klamm_tools::key_and_value;
+use klamm_settings::{NodeSettings, SettingsError, Sources};
+use klamm_tools::{key_and_value, settings_file};
 use tokio_util::sync::CancellationToken;
 use tracing::warn;
 
@@ -31,7 +31,13 @@ pub async fn run(arguments: Arguments, shutdown: CancellationToken) -> Result<()
 }
 
 pub fn load(Arguments { file, overrides }: Arguments) -> Result<NodeSettings> {
-    let sources = klamm_tools::node_sources(file.as_deref(), overrides)?;
+    let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
+    let sources = Sources {
+        file: file.as_deref().map(settings_file::read).transpose()?.unwrap_or_default(),
+        environment: std::env::vars_os().map(|(name, value)| (text(name), text(value))).collect(),
+        overrides,
+        host_name: rustix::system::uname().nodename().to_string_lossy().into_owned(),
+    };
     let loaded = NodeSettings::load(&sources).map_err(|error| match error {
         SettingsError::Missing { .. } if file.is_none() => {
             anyhow::anyhow!(

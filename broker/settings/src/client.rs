@@ -1,11 +1,20 @@
 //! A Kafka client's properties file, as far as it says how to get in. Java's names and librdkafka's both work.
 
 use std::collections::BTreeMap;
+use std::io;
+use std::path::Path;
 
+use encoding_rs::UTF_8;
+use java_properties::PropertiesWriter;
+use klamm_protocol::IncarnationId;
 use klamm_security::Mechanism;
 
 use crate::sources::read_properties;
-use crate::{Address, CONVERT_TO_PEM, Pem, Protocol, Secret, SettingsError, jaas};
+use crate::{Address, CONVERT_TO_PEM, Pem, Protocol, Secret, SettingsError, TlsSettings, jaas};
+
+/// In a running broker's data folder: the settings with which its own machine gets in.
+pub const OWN_CLIENT_FILE: &str = ".client.properties";
+const PASS: &str = "klamm.broker.pass";
 
 #[derive(Debug, Default, PartialEq)]
 pub struct ClientSettings {
@@ -13,6 +22,8 @@ pub struct ClientSettings {
     pub client_id: Option<String>,
     pub tls: Option<ClientTls>,
     pub login: Option<ClientLogin>,
+    /// Makes the client a broker's equal.
+    pub broker_pass: Option<IncarnationId>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -61,7 +72,46 @@ impl ClientSettings {
             client_id: pairs.get("client.id").map(str::to_owned),
             tls: protocol.uses_tls().then(|| pairs.tls()).transpose()?,
             login: protocol.uses_sasl().then(|| pairs.login()).transpose()?,
+            broker_pass: pairs
+                .get(PASS)
+                .map(str::parse)
+                .transpose()
+                .map_err(|_| fault(PASS, "it is damaged"))?,
         })
+    }
+
+    /// Gives [`OWN_CLIENT_FILE`] for a broker's inter-broker listener. A private key is never copied into it.
+    pub fn own_file(
+        address: &Address,
+        tls: Option<&TlsSettings>,
+        pass: IncarnationId,
+    ) -> io::Result<Vec<u8>> {
+        let mut pairs = vec![("bootstrap.servers", address.to_string()), (PASS, pass.to_string())];
+        let place = |path: &Path| std::path::absolute(path).map(|path| path.to_string_lossy().into_owned());
+        if let Some(tls) = tls {
+            pairs.push(("security.protocol", "SSL".into()));
+            pairs.push((
+                "ssl.endpoint.identification.algorithm",
+                if tls.checks_host_names { "https" } else { "none" }.into(),
+            ));
+            match &tls.trust {
+                Some(Pem::File(path)) => pairs.push(("ssl.ca.location", place(path)?)),
+                Some(Pem::Text { text, .. }) => pairs.push(("ssl.ca.pem", text.reveal().into())),
+                None => {}
+            }
+            if let (Pem::File(chain), Pem::File(key)) = (&tls.chain, &tls.key) {
+                pairs
+                    .extend([("ssl.certificate.location", place(chain)?), ("ssl.key.location", place(key)?)]);
+            }
+        }
+        let mut file = Vec::new();
+        let mut writer = PropertiesWriter::new_with_encoding(&mut file, UTF_8);
+        pairs
+            .iter()
+            .try_for_each(|(key, value)| writer.write(key, value))
+            .and_then(|()| writer.finish())
+            .map_err(io::Error::other)?;
+        Ok(file)
     }
 }
 

@@ -32,7 +32,7 @@ mod voters;
 
 pub use access::{AccessSettings, InitialCredential, SaslSettings};
 pub use address::{Address, MalformedAddress};
-pub use client::{ClientLogin, ClientSettings, ClientSettingsError, ClientTls};
+pub use client::{ClientLogin, ClientSettings, ClientSettingsError, ClientTls, OWN_CLIENT_FILE};
 pub use describe::{Described, Synonym};
 pub use error::{InvalidSetting, SettingsError, Warning};
 pub use factors::{Factors, is_cluster_wide};

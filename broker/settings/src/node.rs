@@ -139,11 +139,6 @@ pub struct Loaded {
 }
 
 impl NodeSettings {
-    /// Where a running broker leaves its pass, for the `klamm` command on its own machine.
-    pub fn pass_file(&self) -> PathBuf {
-        self.log_dir.join(".broker-pass")
-    }
-
     /// Settings made by a program, on a machine named `localhost`. A later pair beats an earlier one.
     pub fn from_pairs<K: Into<String>, V: Into<String>>(
         pairs: impl IntoIterator<Item = (K, V)>,

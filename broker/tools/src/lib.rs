@@ -10,14 +10,13 @@ mod failure;
 mod groups;
 mod output;
 mod produce;
-mod settings_file;
+pub mod settings_file;
 mod time;
 mod topics;
 
 use anyhow::{Context, Result};
 
 pub use failure::{EXIT_CODES, exit_code, of_output};
-pub use settings_file::node_sources;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

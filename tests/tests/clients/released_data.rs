@@ -104,7 +104,7 @@ fn this_release_opens_what_it_wrote() {
         tar(
             &archive,
             &cluster.node(A).data(),
-            "--create --owner=0 --group=0 --exclude=.ballast --exclude=.broker-pass .",
+            "--create --owner=0 --group=0 --exclude=.ballast --exclude=.client.properties .",
         );
     }
     cluster.start(A);

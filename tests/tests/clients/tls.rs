@@ -206,7 +206,8 @@ fn a_brokers_pass_opens_only_the_listener_that_brokers_use() {
         .listener("LOGIN", "SASL_PLAINTEXT")
         .set("sasl.enabled.mechanisms", "SCRAM-SHA-512")
         .start();
-    let pass = fs::read_to_string(cluster.node(A).data().join(".broker-pass")).unwrap();
+    let own = fs::read_to_string(cluster.node(A).data().join(".client.properties")).unwrap();
+    let pass = own.lines().find_map(|line| line.strip_prefix("klamm.broker.pass=")).unwrap();
     let greeting = ApiVersionsRequest {
         client_software_name: "test".to_owned(),
         client_software_version: "1".to_owned(),

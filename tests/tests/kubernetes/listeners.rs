@@ -52,6 +52,10 @@ fn an_outside_client_produces_with_tls_and_scram_while_the_certificate_rotates()
         audit(&s.bootstrap(), TOPIC, sent)?;
         s.await_healthy()?;
         ensure!(s.lives()? == lives, "a broker restarted");
+        let inside = s.kubectl(&format!(
+            "exec main-kafka-1 -- klamm consume -t {TOPIC} --from-beginning --until-end"
+        ))?;
+        ensure!(inside.lines().count() == sent as usize, "klamm in a pod, with no flags, printed {inside:?}");
         println!("{sent} records went through, each on new connections");
         Ok(())
     })

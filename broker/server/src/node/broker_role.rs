@@ -11,6 +11,7 @@ use klamm_host::OwnThread;
 use klamm_host::disk::Open;
 use klamm_host::net::Listener;
 use klamm_metadata::{Changes, Endpoint};
+use klamm_settings::{Address, ClientSettings, OWN_CLIENT_FILE};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
@@ -105,7 +106,7 @@ async fn serve(
 ) -> Result<(), NodeError> {
     let (cluster, broker_epoch) = (first.image.cluster_id(), first.broker_epoch);
     on_disk(node, folder, move |folder| folder.join(cluster).and_then(|()| folder.mark_dirty())).await?;
-    leave_pass(node, &first).await;
+    leave_client_file(node, &first).await;
     let reconciler = Reconciler::start(Arc::clone(broker), broker_epoch, &first.image, recovered).await;
     tasks.spawn(isr_changes::run(Arc::clone(broker)));
     tasks.spawn(housekeeping::run(Arc::clone(broker)));
@@ -128,16 +129,21 @@ async fn serve(
     on_disk(node, folder, move |folder| folder.mark_clean(broker_epoch)).await
 }
 
-/// Whoever may read the data folder as this user holds the records anyway.
-async fn leave_pass(node: &Node, first: &Update) {
+/// For the `klamm` command. Whoever may read the data folder as this user holds the records anyway.
+async fn leave_client_file(node: &Node, first: &Update) {
+    let listeners = &node.settings.listeners;
     let Some(own) = first.image.broker(node.settings.node_id) else { return };
-    let (disk, path, pass) =
-        (Arc::clone(&node.host.disk), node.settings.pass_file(), own.registration.incarnation);
+    let Some(Endpoint { host, port, .. }) = own.endpoint(&listeners.inter_broker).cloned() else { return };
+    let tls = listeners.tls.get(&listeners.inter_broker).filter(|_| listeners.inter_broker_uses_tls());
+    let content = ClientSettings::own_file(&Address { host, port }, tls, own.registration.incarnation);
+    let (disk, path) = (Arc::clone(&node.host.disk), node.settings.log_dir.join(OWN_CLIENT_FILE));
     let write = move || {
-        disk.open(&path, Open::Private)?.write_all_at(&mut [IoSlice::new(pass.to_string().as_bytes())], 0)
+        let (content, file) = (content?, disk.open(&path, Open::Private)?);
+        file.write_all_at(&mut [IoSlice::new(&content)], 0)?;
+        file.resize(content.len() as u64)
     };
     if let Err(error) = node.host.pool.run(write).await {
-        warn!(%error, "cannot leave a pass for the klamm command, which will need --bootstrap-server");
+        warn!(%error, "cannot write {OWN_CLIENT_FILE}, so the klamm command will need flags here");
     }
 }
 

@@ -17,7 +17,7 @@ use klamm_settings::{Address, ClientLogin};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::time::timeout;
 
-use super::target::{Access, Encryption};
+use super::target::Access;
 use crate::failure::{Unreachable, check, check_told};
 
 const OPEN_TIMEOUT: Duration = Duration::from_secs(10);
@@ -64,10 +64,9 @@ impl Connection {
     ) -> Result<Connection> {
         let stream = host.network.connect(&address.host, address.port).await;
         let stream = stream.map_err(|error| Unreachable(format!("cannot connect to {address}: {error}")))?;
-        let stream = match &access.encryption {
-            Encryption::None => Ok(stream),
-            Encryption::AsClient(caller) => caller.connect(&address.host, stream).await,
-            Encryption::AsNode(tls) => tls.connect(&address.host, stream).await,
+        let stream = match &access.tls {
+            Some(tls) => tls.connect(&address.host, stream).await,
+            None => Ok(stream),
         };
         let stream = stream.map_err(|error| Unreachable(format!("TLS with {address} failed: {error}")))?;
         let (address, client_id) = (address.clone(), access.client_id.clone());

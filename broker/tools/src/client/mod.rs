@@ -59,7 +59,7 @@ impl Client {
     /// A wrong address or a wrong kind of listener fails at once.
     pub async fn connect(target: &Target) -> Result<Client> {
         let host = Host::real();
-        let (access, patience) = (target.access(&host).await?, Duration::from_secs(target.retry_for.into()));
+        let (access, patience) = (target.access(&host)?, Duration::from_secs(target.retry_for.into()));
         let client = Client { host, patience, access, brokers: RefCell::default(), idle: RefCell::default() };
         client.metadata(Some(&[]), false).await.map_err(|error| match error.downcast::<Unreachable>() {
             Ok(Unreachable(cause)) => {

@@ -16,6 +16,7 @@ fn guarded(authority: &Authority) -> Cluster {
         .protocol("REPLICATION", "SSL")
         .protocol("CONTROLLER", "SSL")
         .set("listener.name.mutual.ssl.client.auth", "required")
+        .set("listener.name.replication.ssl.client.auth", "required")
         .set("ssl.keystore.location", authority.issue("node"))
         .set("ssl.truststore.location", authority.trust())
         .set("sasl.enabled.mechanisms", "SCRAM-SHA-256,SCRAM-SHA-512,PLAIN")
@@ -59,19 +60,18 @@ fn a_client_file_opens_each_kind_of_listener_and_a_wrong_one_is_explained() {
 }
 
 #[test]
-fn on_a_node_its_settings_are_enough_to_reach_every_broker() {
+fn the_file_in_a_data_folder_is_enough_to_reach_every_broker() {
     let authority = Authority::named("ca");
     let cluster = guarded(&authority);
-    let data = cluster.node(A).data();
+    let file = cluster.node(A).data().join(".client.properties");
     let as_node = |arguments: &str, input| {
-        let file = data.with_file_name("server.properties");
-        finish(bare(&format!("{arguments} --as-node {}", file.display())), input).ok()
+        finish(bare(&format!("{arguments} --command-config {}", file.display())), input).ok()
     };
     as_node("topics --create --topic both --partitions 2 --replication-factor 1", "");
     ["0", "1"].iter().for_each(|index| drop(as_node(&format!("produce -t both -p {index}"), "here")));
     assert_eq!(as_node("consume -t both --from-beginning --until-end", ""), "here\nhere\n");
 
-    assert_eq!(fs::metadata(data.join(".broker-pass")).unwrap().permissions().mode() & 0o777, 0o600);
+    assert_eq!(fs::metadata(&file).unwrap().permissions().mode() & 0o777, 0o600);
     let told = cluster.node(B).connect().call(13, &MetadataRequest::default()).unwrap().brokers;
     assert_eq!(told.iter().map(|broker| broker.broker_pass.known()).collect::<Vec<_>>(), [None, None]);
 }
