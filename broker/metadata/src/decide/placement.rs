@@ -3,6 +3,7 @@
 //! A partition's replicas go to different racks while there are any. Within that, each topic is spread evenly,
 //! since its partitions tend to be equally busy, and what does not divide evenly goes where the cluster has least.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use klamm_protocol::NodeId;
@@ -60,7 +61,9 @@ pub(super) fn place(
         in_rack[brokers[leader].rack] = 1;
         while replicas.len() < replication_factor {
             let key = |it: &Candidate| {
-                let key = (in_rack[it.rack], it.inactive, it.in_topic.replicas, it.in_cluster.replicas);
+                // A broker that leads fewer gets its next replica as a leader.
+                let in_cluster = (it.in_cluster.replicas, Reverse(it.in_cluster.preferred_leaders));
+                let key = (in_rack[it.rack], it.inactive, it.in_topic.replicas, in_cluster);
                 (!replicas.contains(&it.id)).then_some(key)
             };
             let Some(follower) = least(&brokers, random, key) else { break };

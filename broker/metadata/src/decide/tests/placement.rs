@@ -40,6 +40,15 @@ fn replicas_and_leaders_are_even_within_and_across_topics() {
 }
 
 #[test]
+fn small_topics_come_out_even_after_each_round_of_leaders() {
+    let mut cluster = Cluster::of(3);
+    for topic in 1..=60 {
+        cluster.create(counted(&format!("t{topic}"), 1, 2));
+        assert!(topic % 3 != 0 || spread(&cluster.image) == (0, 0), "after {topic} topics");
+    }
+}
+
+#[test]
 fn a_partition_spans_as_many_racks_as_it_can() {
     for (racks, factor, want) in
         [("aabbcc", 3, 3), ("aaaab", 2, 2), ("aaabbb", 3, 2), ("ab-", 3, 3), ("abbbccc", 5, 3)]
