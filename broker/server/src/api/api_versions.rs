@@ -56,6 +56,10 @@ fn check(
     {
         return Err(ErrorCode::INVALID_REQUEST);
     }
+    check_callee(request, cluster, node)
+}
+
+pub fn check_callee(request: &ApiVersionsRequest, cluster: ClusterId, node: NodeId) -> Result<(), ErrorCode> {
     match (&request.cluster_id, request.node_id) {
         (None, NodeId::NONE) => Ok(()),
         (None, _) | (_, NodeId::NONE) => Err(ErrorCode::INVALID_REQUEST),

@@ -7,7 +7,7 @@ mod alter_client_quotas;
 mod alter_configs;
 mod alter_partition_reassignments;
 mod alter_user_scram_credentials;
-mod api_versions;
+pub mod api_versions;
 mod cluster_view;
 mod consumer_group_describe;
 mod consumer_group_heartbeat;

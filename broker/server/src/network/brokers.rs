@@ -13,7 +13,7 @@ use klamm_protocol::messages::write_txn_markers::{
 };
 use klamm_protocol::{ApiKey, ErrorCode, RequestFrame};
 
-use crate::api::{Context, Hangup};
+use crate::api::{Context, Hangup, api_versions};
 use crate::broker::Broker;
 
 pub const REFUSAL: ErrorCode = ErrorCode::CLUSTER_AUTHORIZATION_FAILED;
@@ -24,9 +24,13 @@ pub fn shows_pass(broker: &Broker, listener: &str, request: &RequestFrame) -> Re
     if request.header.api_key != ApiKey::API_VERSIONS {
         return Ok(false);
     }
-    let shown = request.body::<ApiVersionsRequest>().ok().and_then(|body| body.broker_pass.known());
-    let Some(shown) = shown else { return Ok(false) };
+    let Ok(greeting) = request.body::<ApiVersionsRequest>() else { return Ok(false) };
+    let Some(shown) = greeting.broker_pass.known() else { return Ok(false) };
     let image = broker.image();
+    // A caller that meant another node is told so by the answer, whatever its pass.
+    if api_versions::check_callee(&greeting, image.cluster_id(), broker.settings.node_id).is_err() {
+        return Ok(false);
+    }
     // Any broker's, since a roll may be moving them to another.
     if !image.brokers().any(|it| it.registration.inter_broker_listener == listener) {
         return Err(Hangup::MisplacedPass);
