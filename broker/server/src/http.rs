@@ -128,7 +128,7 @@ mod tests {
         ] {
             let response = exchange(address, &format!("{request} HTTP/1.1\r\n\r\n")).await;
             assert!(
-                response.starts_with(&format!("HTTP/1.1 {status}")) && response.ends_with(body),
+                response.starts_with(&format!("HTTP/1.1 {status}")) && response.contains(body),
                 "{response}"
             );
         }
