@@ -58,8 +58,7 @@ fn counts_are_exact_while_brokers_and_the_application_are_killed() {
         instances.push(start(&cluster, "state-0"));
         instances[0].wait_for_output("state RUNNING");
         wait_for_progress(&cluster, &instances, &mut committed);
-        let written = written.records();
-        if BTreeSet::from_iter(written).len() < written.len() {
+        if has_aborted_counts(&cluster, &mut written, &mut committed) {
             break;
         }
         assert!(attempt < 5, "no kill has left anything to abort");
@@ -89,6 +88,17 @@ fn kill_inside_transaction(cluster: &Cluster, instance: Process, outputs: &[Part
         }
         Ok(())
     });
+}
+
+/// An aborted count is written again.
+fn has_aborted_counts(cluster: &Cluster, written: &mut Tail, committed: &mut Tail) -> bool {
+    let committed = BTreeSet::from_iter(committed.records());
+    cluster.eventually("the reader of uncommitted counts has caught up", || {
+        let written = written.records();
+        let distinct = BTreeSet::from_iter(written);
+        ensure!(distinct.is_superset(&committed), "it has {} of {}", distinct.len(), committed.len());
+        Ok(distinct.len() < written.len())
+    })
 }
 
 /// Writes words, evenly spread over the partitions, until told to stop.

@@ -26,7 +26,8 @@ impl Tail {
         Self { consumer, records: Vec::new() }
     }
 
-    /// Each key, and the number in its value, of all that has arrived so far.
+    /// Each key, and the number in its value, of what has been read so far. A call may stop short
+    /// of what has arrived, since the client's own events also end a poll.
     pub fn records(&mut self) -> &[(String, u64)] {
         let text = |bytes: Option<&[u8]>| String::from_utf8_lossy(bytes.unwrap_or_default()).into_owned();
         // The errors are those of lost connections, which the client mends by itself.
