@@ -26,7 +26,11 @@ impl ApiVisitor for RoundTrip {
         }
         let Ok(request) = self.0.body::<R>() else { return };
         let again = RequestFrame::parse(frame(&request, self.0.header.api_version));
-        assert_eq!(again.and_then(|frame| frame.body::<R>()), Ok(request));
+        let again = again.and_then(|frame| frame.body::<R>()).expect("what encodes must decode");
+        // A quota may be NaN, which equals nothing but prints alike.
+        if again != request {
+            assert_eq!(format!("{again:?}"), format!("{request:?}"));
+        }
     }
 }
 
