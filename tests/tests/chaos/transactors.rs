@@ -81,6 +81,9 @@ pub fn run_librdkafka(shared: &Arc<Shared>) {
             .set("transactional.id", "librdkafka")
             .set("transaction.timeout.ms", TRANSACTION_TIMEOUT.as_millis().to_string())
             .set("request.timeout.ms", "2000")
+            // librdkafka 2.16 waits, past any timeout, for a cached group coordinator that it has dropped
+            // for missing from the metadata. It looks again only when some connection opens or closes.
+            .set("connections.max.idle.ms", "3000")
             .create_with_context(Bystander(Arc::clone(shared)))
             .unwrap();
         if let Err(error) = transact(&producer, &consumer, shared) {
