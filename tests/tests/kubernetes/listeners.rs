@@ -55,7 +55,7 @@ fn an_outside_client_produces_with_tls_and_scram_while_the_certificate_rotates()
         let inside = s.kubectl(&format!(
             "exec main-kafka-1 -- klamm consume -t {TOPIC} --from-beginning --until-end"
         ))?;
-        ensure!(inside.lines().count() == sent as usize, "klamm in a pod, with no flags, printed {inside:?}");
+        ensure!(inside.lines().count() == sent, "klamm in a pod, with no flags, printed {inside:?}");
         println!("{sent} records went through, each on new connections");
         Ok(())
     })
