@@ -101,10 +101,12 @@ pub fn a_pattern_follows_topics(library: Library, assignor: &str) {
     let first = cluster.create(topic("news-1", 2, 1));
     cluster.create(topic("old-news-1", 2, 1));
     let mut driver = library.start(&cluster);
-    for name in ["a", "b"] {
+    // One at a time: a member that is still taking up its first partitions lists none, which reads as
+    // giving them up.
+    for (name, members) in [("a", &["a"][..]), ("b", &["a", "b"])] {
         driver.order(&format!("consumer {name} readers ^news-[0-9]+$ {assignor}"));
+        settle(&cluster, &*driver, "readers", members, &first);
     }
-    settle(&cluster, &*driver, "readers", &["a", "b"], &first);
 
     cluster.create(topic("news-flash", 2, 1));
     let second = cluster.create(topic("news-22", 4, 1));
