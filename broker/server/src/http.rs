@@ -122,16 +122,17 @@ mod tests {
         for (request, status, body) in [
             ("GET /livez", "200", "alive\n"),
             ("GET /readyz", "503", "not ready: recovering logs\n"),
-            ("GET /metrics", "200", "\nklamm_ready 0\n"),
             ("GET /", "404", "/metrics\n"),
             ("\0\0\0\x10", "400", ""),
         ] {
             let response = exchange(address, &format!("{request} HTTP/1.1\r\n\r\n")).await;
             assert!(
-                response.starts_with(&format!("HTTP/1.1 {status}")) && response.contains(body),
+                response.starts_with(&format!("HTTP/1.1 {status}")) && response.ends_with(body),
                 "{response}"
             );
         }
+        let metrics = exchange(address, "GET /metrics HTTP/1.1\r\n\r\n").await;
+        assert!(metrics.starts_with("HTTP/1.1 200") && metrics.contains("\nklamm_ready 0\n"), "{metrics}");
     }
 
     #[tokio::test]
