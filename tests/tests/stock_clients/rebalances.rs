@@ -101,8 +101,8 @@ pub fn a_pattern_follows_topics(library: Library, assignor: &str) {
     let first = cluster.create(topic("news-1", 2, 1));
     cluster.create(topic("old-news-1", 2, 1));
     let mut driver = library.start(&cluster);
-    // One at a time: a member that is still taking up its first partitions lists none, which reads as
-    // giving them up.
+    // One at a time: Java members that join together can briefly share a partition, probably because
+    // one that is still taking up its first partitions lists none.
     for (name, members) in [("a", &["a"][..]), ("b", &["a", "b"])] {
         driver.order(&format!("consumer {name} readers ^news-[0-9]+$ {assignor}"));
         settle(&cluster, &*driver, "readers", members, &first);
