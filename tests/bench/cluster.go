@@ -79,6 +79,11 @@ func (c *cluster) start(ctx context.Context, nodes int) error {
 			return err
 		}
 	}
+	if c.transport.client != nil {
+		if err := c.allowClient(ctx); err != nil {
+			return err
+		}
+	}
 	var err error
 	_, c.firstControllerEpoch, err = c.controller(ctx)
 	return err

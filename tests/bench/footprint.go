@@ -2,12 +2,26 @@ package main
 
 import "context"
 
-func memoryAtRest(ctx context.Context, c *cluster, size sizes) ([]float64, error) {
-	if err := sleep(ctx, size.settle); err != nil {
+// memoryAfterStart weighs a new cluster like this one.
+func memoryAfterStart(ctx context.Context, like *cluster, size sizes) ([]float64, error) {
+	c, err := startCluster(ctx, like.broker, stage{nodes: len(like.nodes)}, like.folder)
+	if err != nil {
 		return nil, err
 	}
-	resident, err := c.megabytes("VmRSS")
+	defer c.close()
+	return memoryAtRest(ctx, c, size)
+}
+
+func memoryAtRest(ctx context.Context, c *cluster, size sizes) ([]float64, error) {
+	resident, err := c.settled(ctx, size, "VmRSS")
 	return []float64{resident}, err
+}
+
+func (c *cluster) settled(ctx context.Context, size sizes, memory string) (float64, error) {
+	if err := sleep(ctx, size.settle); err != nil {
+		return 0, err
+	}
+	return c.megabytes(memory)
 }
 
 func peakMemory(_ context.Context, c *cluster, _ sizes) ([]float64, error) {

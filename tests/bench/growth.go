@@ -62,7 +62,7 @@ func connectionCost(ctx context.Context, c *cluster, size sizes) ([]float64, err
 	request := kmsg.NewRequestFormatter().AppendRequest(nil, kmsg.NewPtrApiVersionsRequest(), 1)
 	kilobytes, err := c.memoryTakenBy(ctx, size, func() error {
 		for i := range size.idleConnections {
-			connection, err := net.Dial("tcp", c.nodes[i%len(c.nodes)].client.String())
+			connection, err := c.transport.dial(c.nodes[i%len(c.nodes)])
 			if err != nil {
 				return err
 			}
@@ -85,18 +85,18 @@ func connectionCost(ctx context.Context, c *cluster, size sizes) ([]float64, err
 	return []float64{kilobytes / float64(size.idleConnections)}, err
 }
 
-// memoryTakenBy is the growth of all nodes' resident memory together, in kB.
+// memoryTakenBy is the growth of all nodes' memory together, in kB. It leaves out code, which first use pages in.
 func (c *cluster) memoryTakenBy(ctx context.Context, size sizes, work func() error) (float64, error) {
-	before, err := memoryAtRest(ctx, c, size)
+	before, err := c.settled(ctx, size, "RssAnon")
 	if err == nil {
 		err = work()
 	}
 	if err != nil {
 		return 0, err
 	}
-	after, err := memoryAtRest(ctx, c, size)
+	after, err := c.settled(ctx, size, "RssAnon")
 	if err != nil {
 		return 0, err
 	}
-	return max(after[0]-before[0], 0) * 1000 * float64(len(c.nodes)), nil
+	return max(after-before, 0) * 1000 * float64(len(c.nodes)), nil
 }

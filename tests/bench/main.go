@@ -43,6 +43,7 @@ func run() error {
 	klammProgram := flag.String("klamm", "klamm", "the klamm `binary`")
 	kafkaProgram := flag.String("kafka", "apache-kafka", "the apache-kafka `script`")
 	chartFile := flag.String("chart", "", "also draw the ratios into this SVG `file`")
+	resume := flag.String("resume", "", "keep each finished stage in this `file`, and skip those that it holds")
 	check := flag.Bool("check-arguments", false, "stop after reading the arguments")
 	flag.CommandLine.Init("run", flag.ContinueOnError)
 	flag.CommandLine.Usage = usage
@@ -71,6 +72,12 @@ func run() error {
 	if len(brokers) == 0 {
 		return fmt.Errorf("--only takes klamm or kafka, not %q", *only)
 	}
+	earlier := results{}
+	if *resume != "" {
+		if earlier, err = loadProgress(*resume, size); err != nil {
+			return err
+		}
+	}
 	if *check {
 		return nil
 	}
@@ -92,11 +99,16 @@ func run() error {
 	defer os.RemoveAll(folder)
 
 	// What was measured before a failure is still worth printing.
-	b := &bench{size: size, folder: folder, results: results{}}
+	b := &bench{size: size, folder: folder, results: earlier}
 	defer func() { printTable(os.Stdout, chosen, b.results, *quick) }()
 	for _, s := range chosen {
 		if err := b.runStage(ctx, s, brokers); err != nil {
 			return err
+		}
+		if *resume != "" {
+			if err := saveProgress(*resume, size, b.results); err != nil {
+				return err
+			}
 		}
 	}
 	if *chartFile != "" {

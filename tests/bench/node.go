@@ -34,7 +34,7 @@ func newNode(id int32, program, folder string, over transport) (*node, error) {
 	if err := os.Mkdir(folder, 0o755); err != nil {
 		return nil, err
 	}
-	n.admin, err = kgo.NewClient(kgo.SeedBrokers(n.client.String()), kgo.AlwaysRetryEOF(), kgo.DialTLSConfig(over.client))
+	n.admin, err = kgo.NewClient(kgo.SeedBrokers(n.client.String()), kgo.AlwaysRetryEOF(), kgo.DialTLSConfig(over.admin))
 	return n, err
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"maps"
 	"math"
 	"os"
 	"slices"
@@ -13,7 +14,7 @@ import (
 // No single run of a healthy broker comes near this.
 const runTimeout = 10 * time.Minute
 
-type measured struct{ workload, broker string }
+type measured struct{ Workload, Broker string }
 
 // results holds, for each measured run, one value for each figure.
 type results map[measured][][]float64
@@ -28,18 +29,35 @@ func (b *bench) runStage(ctx context.Context, s stage, brokers []broker) error {
 	if s.klammOnly {
 		brokers = slices.DeleteFunc(slices.Clone(brokers), func(one broker) bool { return one.name != klamm })
 	}
-	if !s.alone {
-		return b.runSideBySide(ctx, s, brokers)
-	}
-	for _, one := range brokers {
-		if err := b.runSideBySide(ctx, s, []broker{one}); err != nil {
-			return err
+	var wanted []measured
+	for _, w := range s.workloads {
+		for _, one := range brokers {
+			wanted = append(wanted, measured{w.name, one.name})
 		}
+	}
+	if !slices.ContainsFunc(wanted, func(key measured) bool { return b.results[key] == nil }) {
+		return nil
+	}
+	// A ratio counts only within one run, so a resumed stage that lacks a figure is measured again whole.
+	for _, w := range s.workloads {
+		maps.DeleteFunc(b.results, func(key measured, _ [][]float64) bool { return key.Workload == w.name })
+	}
+	if !s.alone {
+		return b.runSideBySide(ctx, s, brokers, b.size.runs)
+	}
+	turns := slices.Clone(brokers)
+	for range b.size.runs {
+		for _, one := range turns {
+			if err := b.runSideBySide(ctx, s, []broker{one}, 1); err != nil {
+				return err
+			}
+		}
+		slices.Reverse(turns)
 	}
 	return nil
 }
 
-func (b *bench) runSideBySide(ctx context.Context, s stage, brokers []broker) error {
+func (b *bench) runSideBySide(ctx context.Context, s stage, brokers []broker, runs int) error {
 	var clusters []*cluster
 	for _, one := range brokers {
 		log.Printf("%s: starting %s", s.name, one.name)
@@ -51,7 +69,7 @@ func (b *bench) runSideBySide(ctx context.Context, s stage, brokers []broker) er
 		clusters = append(clusters, c)
 	}
 	for _, w := range s.workloads {
-		if err := b.measure(ctx, w, clusters); err != nil {
+		if err := b.measure(ctx, w, clusters, runs); err != nil {
 			return err
 		}
 	}
@@ -59,8 +77,7 @@ func (b *bench) runSideBySide(ctx context.Context, s stage, brokers []broker) er
 }
 
 // measure takes turns between the clusters, so that a change in the machine's speed hits both.
-func (b *bench) measure(ctx context.Context, w workload, clusters []*cluster) error {
-	runs := b.size.runs
+func (b *bench) measure(ctx context.Context, w workload, clusters []*cluster, runs int) error {
 	switch w.repetition {
 	case once:
 		runs = 1

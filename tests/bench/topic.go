@@ -12,7 +12,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-const usualPartitions = 6
+const (
+	topicPrefix     = "bench"
+	usualPartitions = 6
+)
 
 // A topic has a replica on every node.
 type topic struct {
@@ -42,32 +45,51 @@ func (c *cluster) withTopic(ctx context.Context, work func(*topic) ([]float64, e
 
 func (c *cluster) createTopic(ctx context.Context, partitions int) (*topic, error) {
 	c.topicsMade++
-	t := &topic{c, fmt.Sprintf("bench%d", c.topicsMade), partitions}
+	t := &topic{c, fmt.Sprint(topicPrefix, c.topicsMade), partitions}
 	request := kmsg.NewPtrCreateTopicsRequest()
 	request.Topics = []kmsg.CreateTopicsRequestTopic{{
 		Topic: t.name, NumPartitions: int32(partitions), ReplicationFactor: int16(len(c.nodes)),
 		Configs: []kmsg.CreateTopicsRequestTopicConfig{
 			{Name: "min.insync.replicas", Value: new(fmt.Sprint(min(2, len(c.nodes))))}},
 	}}
-	response, err := request.RequestWith(ctx, c.nodes[0].admin)
-	if err == nil {
-		err = kerr.ErrorForCode(response.Topics[0].ErrorCode)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("creating a topic: %w", err)
-	}
-	return t, nil
+	return t, untilDecided(ctx, "a topic is created", kerr.TopicAlreadyExists, func() (int16, error) {
+		response, err := request.RequestWith(ctx, c.nodes[0].admin)
+		if err != nil {
+			return 0, err
+		}
+		return response.Topics[0].ErrorCode, nil
+	})
+}
+
+// untilDecided repeats a request through a change of controller, which a slow disk can cause. A try whose answer
+// was lost may have worked, and the next one is then answered with alreadyDone.
+func untilDecided(ctx context.Context, what string, alreadyDone error, ask func() (code int16, err error)) error {
+	return waitUntil(ctx, what, func() error {
+		code, err := ask()
+		if err != nil {
+			return err
+		}
+		if err = kerr.ErrorForCode(code); err == nil || err == alreadyDone {
+			return nil
+		} else if !kerr.IsRetriable(err) {
+			return hopeless{err}
+		}
+		return err
+	})
 }
 
 func (t *topic) delete(ctx context.Context) error {
 	request := kmsg.NewPtrDeleteTopicsRequest()
 	request.Topics = []kmsg.DeleteTopicsRequestTopic{{Topic: &t.name}}
-	response, err := request.RequestWith(ctx, t.cluster.nodes[0].admin)
-	if err == nil {
-		err = kerr.ErrorForCode(response.Topics[0].ErrorCode)
-	}
+	err := untilDecided(ctx, "a topic is deleted", kerr.UnknownTopicOrPartition, func() (int16, error) {
+		response, err := request.RequestWith(ctx, t.cluster.nodes[0].admin)
+		if err != nil {
+			return 0, err
+		}
+		return response.Topics[0].ErrorCode, nil
+	})
 	if err != nil {
-		return fmt.Errorf("deleting a topic: %w", err)
+		return err
 	}
 	return waitUntil(ctx, "the topic's files are gone", func() error {
 		left, err := filepath.Glob(filepath.Join(t.cluster.folder, "*", "data", t.name+"-*"))

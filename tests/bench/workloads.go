@@ -53,7 +53,7 @@ type figure struct {
 type repetition int
 
 const (
-	once   repetition = iota // a single reading
+	once   repetition = iota // one reading of each cluster
 	cold                     // several runs
 	warmed                   // several runs, after the first figure has stopped falling
 )
@@ -72,18 +72,18 @@ type workload struct {
 type stage struct {
 	name, title string
 	nodes       int
-	// alone runs one broker's cluster at a time, where an idle one would disturb the other.
+	// alone starts a new cluster for each run, one at a time, where an idle one would disturb the other.
 	alone bool
-	// klammOnly is for what Kafka has no counterpart of.
+	// klammOnly is for what is not a comparison.
 	klammOnly bool
-	// tls is mutual, for clients and between nodes.
+	// tls is mutual, for clients and between nodes, and comes with ACLs.
 	tls       bool
 	workloads []workload
 }
 
 var stages = []stage{
 	{name: "one-node", title: "One node", nodes: 1, workloads: []workload{
-		{"rest", once, memoryAtRest, []figure{{"At rest after a start", "MB", 20}}},
+		{"rest", cold, memoryAfterStart, []figure{{"At rest after a start", "MB", 20}}},
 		{"bulk", warmed, bulk, []figure{
 			{"Write 1 KiB records, batches up to 1 MB", "CPU s per GiB", 3},
 			{"", "wall s per GiB", 0},
@@ -108,12 +108,13 @@ var stages = []stage{
 		{"latency", warmed, latency, []figure{
 			{"1,000 records of 1 KiB a second, to a consumer", "% of a core", 4},
 			{"", "p50 ms", 3}, {"", "p99 ms", 5}, {"", "p99.9 ms", 5}}},
-		{"idle", once, idle, []figure{{"Idle", "% of a core", 4}}},
+		{"idle", cold, idle, []figure{{"Idle", "% of a core", 4}}},
 		{"false-failovers", once, falseFailovers, []figure{
 			{"Elections during the workloads above", "of partition leaders", 0},
 			{"", "of controllers", 0}}},
 	}},
-	{name: "tls", title: "Three nodes, with mutual TLS for clients and replication", nodes: 3, tls: true, workloads: []workload{
+	{name: "tls", title: "Three nodes, with ACLs and mutual TLS for clients and replication", nodes: 3, tls: true, workloads: []workload{
+		{"tls-connections", once, connectionCost, []figure{{"3,000 idle connections", "kB per connection", 0}}},
 		{"tls-bulk", warmed, bulk, []figure{
 			{"Write 1 KiB records, batches up to 1 MB", "CPU s per GiB", 1},
 			{"", "wall s per GiB", 1},
@@ -136,11 +137,11 @@ var stages = []stage{
 			{"", "wall µs per transaction", 1}}},
 		{"rebalance", warmed, rebalance, []figure{{"The 100th member joins a group", "CPU ms", 1}, {"", "wall ms", 1}}},
 	}},
-	{name: "footprint", title: "Three nodes, memory at one and ten times the size", nodes: 3, alone: true, workloads: slices.Concat(
+	{name: "footprint", title: "Three nodes, memory at one and ten times the size", nodes: 3, alone: true, klammOnly: true, workloads: slices.Concat(
 		atTwoSizes("connections", once, connectionCost, "300 idle connections", "3,000 idle connections", "kB per connection"),
 		atTwoSizes("partitions", once, partitionCost, "Create 300 partitions, and pass a record through each",
 			"Create 3,000 more", "CPU µs per replica", "kB per replica"))},
-	{name: "growth", title: "Three nodes, CPU at one and ten times the size", nodes: 3, workloads: slices.Concat(
+	{name: "growth", title: "Three nodes, CPU at one and ten times the size", nodes: 3, klammOnly: true, workloads: slices.Concat(
 		atTwoSizes("log", warmed, logCost, "A log of 0.1 GiB", "A log of 1 GiB",
 			"% of a core per MB/s written", "% of a core per MB/s read"),
 		atTwoSizes("producers", warmed, manyProducers, "100 producers", "1,000 producers", "CPU µs per request"),
