@@ -24,4 +24,6 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - uses: helm/kind-action@v1
-      - run: sudo --preserve-env env "PATH=$PATH" "HOME=$HOME" "KUBECONFIG=$HOME/.kube/config" .ci/run install kubernetes
+      - run: sudo --preserve-env env "PATH=$PATH" "HOME=$HOME" .ci/run install
+      # Called directly, the suite builds the optimised image that a release publishes.
+      - run: sudo --preserve-env env "PATH=$PATH" "HOME=$HOME" "KUBECONFIG=$HOME/.kube/config" tests/kubernetes

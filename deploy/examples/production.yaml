@@ -20,7 +20,8 @@ spec:
   rack:
     topologyKey: topology.kubernetes.io/zone
   config:
-    log.retention.hours: 168
+    # A week. Unlike log.retention.hours, this changes with no restart.
+    log.retention.ms: 604800000
   rollout:
     # A restart that would take a partition offline waits for a person.
     unavoidableOutage: Block

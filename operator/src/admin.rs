@@ -11,9 +11,10 @@ use futures::stream::FuturesUnordered;
 use klamm_host::net::Network;
 use klamm_rpc::admin::admin_client::AdminClient;
 use klamm_rpc::admin::{
-    AddVoterRequest, ClusterState, ConfigureRequest, DescribeClusterRequest, DescribeTopicsRequest,
-    DiskState, MayStopRequest, MayStopResponse, Nothing, PlanRequest, PlanState, RemoveVoterRequest,
-    RetireRequest, SetMinInSyncRequest, SetZoneRequest, Topic,
+    AddVoterRequest, ClusterState, ConfigureRequest, DeclareTopicsRequest, DeclareTopicsResponse,
+    DeclareUsersRequest, DeclareUsersResponse, DescribeClusterRequest, DescribeTopicsRequest, DiskState,
+    MayStopRequest, MayStopResponse, Nothing, PlanRequest, PlanState, RemoveVoterRequest, RetireRequest,
+    SetAddressesRequest, SetMinInSyncRequest, SetZoneRequest, Topic,
 };
 use klamm_rpc::{Address, MAX_MESSAGE_BYTES};
 use tonic::transport::Channel;
@@ -56,7 +57,7 @@ pub enum Order {
     Plan(PlanRequest),
     Configure(ConfigureRequest),
     SetZone(SetZoneRequest),
-    SetAddresses(klamm_rpc::admin::SetAddressesRequest),
+    SetAddresses(SetAddressesRequest),
     SetMinInSync(SetMinInSyncRequest),
     AddVoter(AddVoterRequest),
     RemoveVoter(i32),
@@ -107,15 +108,15 @@ impl Nodes {
 impl Admin {
     pub async fn declare_topics(
         &mut self,
-        request: klamm_rpc::admin::DeclareTopicsRequest,
-    ) -> Result<klamm_rpc::admin::DeclareTopicsResponse, Status> {
+        request: DeclareTopicsRequest,
+    ) -> Result<DeclareTopicsResponse, Status> {
         within(WRITE_TIMEOUT, self.0.declare_topics(request)).await
     }
 
     pub async fn declare_users(
         &mut self,
-        request: klamm_rpc::admin::DeclareUsersRequest,
-    ) -> Result<klamm_rpc::admin::DeclareUsersResponse, Status> {
+        request: DeclareUsersRequest,
+    ) -> Result<DeclareUsersResponse, Status> {
         within(WRITE_TIMEOUT, self.0.declare_users(request)).await
     }
 

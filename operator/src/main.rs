@@ -22,7 +22,7 @@ enum Command {
     /// Look after Klamm's resources, as the pod's service account or by KUBECONFIG
     Run {
         /// The image of a new cluster that names none
-        #[arg(long, env = "KLAMM_IMAGE")]
+        #[arg(long, env = "KLAMM_IMAGE", value_parser = NonEmptyStringValueParser::new())]
         image: String,
 
         /// The namespaces to watch, with commas between them [default: all]
@@ -89,13 +89,13 @@ async fn main() -> anyhow::Result<()> {
                 LogFormat::Json => logs.json().flatten_event(true).with_span_list(false).init(),
             }
             let client = kube::Client::try_default().await.context("cannot find a Kubernetes cluster")?;
-            let http_listener = SocketAddr::new(http_host, http_port);
-            let health = TcpListener::bind(http_listener).await;
-            let health = health.with_context(|| format!("cannot listen on {http_listener}"))?;
+            let address = SocketAddr::new(http_host, http_port);
+            let listener =
+                TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
             let election =
                 lease.zip(identity).map(|(lease, identity)| Election::new(client.clone(), lease, identity));
             let options = Options { image, namespaces: namespaces.into_iter().collect(), election };
-            Ok(klamm_operator::run(client, options, health).await?)
+            Ok(klamm_operator::run(client, options, listener).await?)
         }
     }
 }

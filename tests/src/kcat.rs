@@ -1,12 +1,11 @@
 //! kcat, whose librdkafka has TLS and SASL.
 
-use std::io::{Seek, Write};
 use std::net::SocketAddr;
 use std::process::Command;
 
 use anyhow::{Context, Result, bail};
 
-use crate::{Process, eventually};
+use crate::{Process, eventually, input_of};
 
 /// What librdkafka prints when a connection fails. It would go on retrying.
 const FAILURE: &str = "|FAIL|";
@@ -14,12 +13,9 @@ const FAILURE: &str = "|FAIL|";
 /// Runs kcat until it ends or a connection fails, and gives what it printed. `arguments` are split at spaces,
 /// and each of `settings` is librdkafka's `key=value`.
 pub fn kcat(broker: SocketAddr, settings: &[String], arguments: &str, input: &str) -> Result<String> {
-    let mut input_file = tempfile::tempfile()?;
-    input_file.write_all(input.as_bytes())?;
-    input_file.rewind()?;
     let output = tempfile::NamedTempFile::new()?;
     let mut command = Command::new("kcat");
-    command.args(["-b", &broker.to_string(), "-m", "60"]).args(arguments.split(' ')).stdin(input_file);
+    command.args(["-b", &broker.to_string(), "-m", "60"]).args(arguments.split(' ')).stdin(input_of(input));
     command.args(settings.iter().flat_map(|setting| ["-X", setting]));
     let mut process = Process::start(&mut command, output.path());
     let ended = eventually("kcat ends or fails", || {

@@ -20,7 +20,7 @@ pub use cluster::{Cluster, ClusterBuilder, Node};
 pub use http::Page;
 pub use kcat::kcat;
 pub use port::Port;
-pub use process::Process;
+pub use process::{Process, input_of};
 pub use program::Program;
 pub use prometheus::{Prometheus, Sample};
 pub use wait::{PATIENCE, eventually};

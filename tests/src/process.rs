@@ -1,6 +1,7 @@
 //! Child processes that cannot outlive their test.
 
 use std::fs::{self, File};
+use std::io::{Seek, Write};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
@@ -117,6 +118,13 @@ impl Drop for Process {
             show_end(&self.output);
         }
     }
+}
+
+/// A child's standard input. Unlike a pipe, it takes any amount without a reader.
+pub fn input_of(text: &str) -> File {
+    let mut file = tempfile::tempfile().expect("a temporary file");
+    file.write_all(text.as_bytes()).and_then(|()| file.rewind()).expect("writing a temporary file");
+    file
 }
 
 pub(crate) fn show_end(output: &Path) {

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::io::{Seek, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -10,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::{Page, Port, Process, eventually};
+use crate::{Page, Port, Process, eventually, input_of};
 
 /// Scrapes, and evaluates its rules, once a second.
 pub struct Prometheus {
@@ -35,9 +34,7 @@ impl Prometheus {
     /// Fails unless `promtool check metrics` has nothing to say of the page.
     #[track_caller]
     pub fn lint(page: &str) {
-        let mut input = tempfile::tempfile().expect("a temporary file");
-        input.write_all(page.as_bytes()).and_then(|()| input.rewind()).expect("writing a page");
-        let output = Command::new("promtool").args(["check", "metrics"]).stdin(input).output();
+        let output = Command::new("promtool").args(["check", "metrics"]).stdin(input_of(page)).output();
         let output = output.expect("running promtool");
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     }

@@ -1,8 +1,8 @@
 //! What a server needs of its process: threads, file handles and signals.
 
 use anyhow::{Context, Result};
+use klamm_tools::Signals;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
@@ -13,12 +13,8 @@ pub fn run<F: Future<Output = Result<()>>>(server: impl FnOnce(CancellationToken
     let runtime = tokio::runtime::Builder::new_multi_thread().thread_name("klamm").enable_all().build();
     let runtime = runtime.context("cannot start threads")?;
     let outcome = runtime.block_on(async {
-        let signals = Signals {
-            terminate: signal(SignalKind::terminate())?,
-            interrupt: signal(SignalKind::interrupt())?,
-        };
         let shutdown = CancellationToken::new();
-        tokio::spawn(signals.obey(shutdown.clone()));
+        tokio::spawn(obey(Signals::catch()?, shutdown.clone()));
         server(shutdown).await
     });
     // A name lookup that hangs must not hold up the exit.
@@ -42,25 +38,9 @@ pub fn most_connections() -> usize {
         .unwrap_or(usize::MAX)
 }
 
-struct Signals {
-    terminate: Signal,
-    interrupt: Signal,
-}
-
-impl Signals {
-    async fn obey(mut self, shutdown: CancellationToken) {
-        self.next().await;
-        shutdown.cancel();
-        info!("stopping; a second signal stops at once");
-        let second = self.next().await;
-        std::process::exit(128 + second.as_raw_value());
-    }
-
-    async fn next(&mut self) -> SignalKind {
-        tokio::select! {
-            biased;
-            _ = self.terminate.recv() => SignalKind::terminate(),
-            _ = self.interrupt.recv() => SignalKind::interrupt(),
-        }
-    }
+async fn obey(mut signals: Signals, shutdown: CancellationToken) {
+    signals.next().await;
+    shutdown.cancel();
+    info!("stopping; a second signal stops at once");
+    std::process::exit(signals.next().await);
 }

@@ -3,8 +3,9 @@
 
 pub mod group;
 mod machine;
+mod re2;
+mod stored;
 pub mod transaction;
 
-pub use machine::{
-    Context, Coordinator, Effects, Now, Origin, RecordError, Stored, Ticket, Topic, Topics, partition_for,
-};
+pub use machine::{Context, Coordinator, Effects, Now, Origin, Ticket, Topic, Topics, partition_for};
+pub use stored::{RecordError, Stored};

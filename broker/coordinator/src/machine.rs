@@ -2,11 +2,10 @@
 
 use std::time::Instant;
 
-use bytes::Bytes;
 use klamm_protocol::record::Outcome;
-use klamm_protocol::{
-    DecodeError, EncodeError, ErrorCode, Offset, PartitionIndex, ProducerId, Timestamp, TopicId,
-};
+use klamm_protocol::{ErrorCode, Offset, PartitionIndex, ProducerId, Timestamp, TopicId};
+
+use crate::Stored;
 
 /// The rules and the state of one partition of an internal topic.
 ///
@@ -51,27 +50,6 @@ pub struct Origin {
     pub transaction: Option<ProducerId>,
 }
 
-/// A record of an internal topic. A missing value deletes its key.
-pub trait Stored: Sized {
-    fn encode(&self) -> Result<(Bytes, Option<Bytes>), RecordError>;
-
-    fn decode(key: &[u8], value: Option<&[u8]>) -> Result<Self, RecordError>;
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum RecordError {
-    #[error("record type {0} is unknown to this version of Klamm")]
-    UnknownType(i16),
-    #[error("version {version} of record type {kind} is unknown to this version of Klamm")]
-    UnknownVersion { kind: i16, version: i16 },
-    #[error("state {0} of a transaction is unknown to this version of Klamm")]
-    UnknownState(i8),
-    #[error("malformed record: {0}")]
-    Malformed(#[from] DecodeError),
-    #[error("cannot store the record: {0}")]
-    Unwritable(#[from] EncodeError),
-}
-
 /// Names a request until it is answered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Ticket(pub u64);
@@ -88,6 +66,18 @@ impl<C: Coordinator + ?Sized> Default for Effects<C> {
         Effects { records: Vec::new(), divisible: false, replies: Vec::new() }
     }
 }
+
+/// Each command has one kind of reply, which its sender unwraps with one of these.
+macro_rules! unwrappers {
+    ($($name:ident: $variant:ident($inner:ty),)*) => {
+        impl Reply {$(
+            pub fn $name(self) -> Result<$inner, ErrorCode> {
+                if let Reply::$variant(inner) = self { Ok(inner) } else { Err(ErrorCode::UNKNOWN_SERVER_ERROR) }
+            }
+        )*}
+    };
+}
+pub(crate) use unwrappers;
 
 /// Timeouts follow the monotonic clock; what is stored follows the wall clock.
 #[derive(Clone, Copy, Debug)]

@@ -34,7 +34,7 @@ pub struct RequestHeader {
 }
 
 /// A request of which only the part that all APIs and versions share has been read.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct RequestFrame {
     pub header: RequestHeader,
     rest: Bytes,
@@ -62,9 +62,15 @@ impl RequestFrame {
         if !R::VERSIONS.contains(&version) {
             return Err(DecodeError::UnsupportedVersion { api: R::NAME, version });
         }
-        let input = &mut Decoder::sharing(&self.rest, version, R::is_flexible(version));
+        let input = &mut Decoder::request(&self.rest, version, R::is_flexible(version));
         input.skip_tags()?;
         R::decode(input)
+    }
+
+    /// As [`RequestFrame::body`], and lets go of the frame, which may be far larger than what it says.
+    pub fn into_parts<R: Request>(self) -> Result<(RequestHeader, R), DecodeError> {
+        let body = self.body()?;
+        Ok((self.header, body))
     }
 }
 

@@ -10,10 +10,12 @@ use openraft::raft::{TransferLeaderRequest, VoteRequest};
 use openraft::{Instant as _, ServerState, TokioInstant};
 use tokio_util::sync::CancellationToken;
 
+use crate::membership::{discovery, forming, gossip, rejoin};
 use crate::node::Node;
 use crate::pacer::{Duty, HEARTBEAT_INTERVAL, Part};
+use crate::transport::peer::Peer;
 use crate::types::{MemberId, Metrics, Types, Vote, log_id};
-use crate::{Role, Status, discovery, forming, gossip, rejoin, report};
+use crate::{Role, Status, report};
 
 const REWATCH_PAUSE: Duration = Duration::from_millis(20);
 const SUPERSEDED: &str = "the quorum was rebuilt without this node, so its copy of the metadata is set aside; \
@@ -146,7 +148,7 @@ async fn watch_leaders(node: &Node) -> Infallible {
         if let Some(leader) = metrics.current_leader
             && let Some(stored) = metrics.membership_config.get_node(&leader)
         {
-            let peer = node.peers.peer(leader, stored);
+            let peer = Peer::new(&node.peers, leader, stored);
             tokio::select! {
                 biased;
                 () = node.until(|status| status.term.0 != term) => {}

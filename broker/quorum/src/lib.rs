@@ -4,33 +4,25 @@
 //! itself when to form a cluster, hold an election, step down and replace a wiped voter.
 
 mod config;
-mod discovery;
 mod driver;
 mod error;
-mod forming;
-mod gossip;
 mod machine;
+mod membership;
 mod node;
 mod pacer;
-mod peers;
 mod quorum;
-mod rejoin;
 mod report;
-mod retry;
-mod roster;
 mod runtime;
-mod service;
 mod status;
 mod store;
+mod transport;
 mod types;
-mod voters;
-mod wire;
 
 pub use config::QuorumConfig;
 pub use error::{QuorumError, VoterError};
-pub use machine::{MachineError, StateMachine};
+pub use machine::{DeferredSnapshot, MachineError, StateMachine};
+pub use membership::voters::Newcomer;
 pub use quorum::{MAX_ENTRY_BYTES, Quorum};
-pub use service::QuorumService;
 pub use status::{Generation, Leader, Member, Role, Status, Term};
 pub use store::Survivor;
-pub use voters::Newcomer;
+pub use transport::service::QuorumService;

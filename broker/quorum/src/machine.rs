@@ -3,6 +3,9 @@ use klamm_protocol::MetadataOffset;
 
 pub type MachineError = Box<dyn std::error::Error + Send + Sync>;
 
+/// Encodes a state that was taken earlier. It runs on the disk pool.
+pub type DeferredSnapshot = Box<dyn FnOnce() -> Result<Bytes, MachineError> + Send>;
+
 /// What the quorum replicates. It starts empty and is kept in memory; any error stops the node.
 ///
 /// Calls are made on the runtime that started the quorum, so they must not wait for anything.
@@ -12,6 +15,12 @@ pub trait StateMachine: Send + 'static {
 
     /// The state after the last call of `apply` or `restore`.
     fn snapshot(&self) -> Result<Bytes, MachineError>;
+
+    /// Takes that state now, to be encoded later. A machine that takes long to encode should override this.
+    fn defer_snapshot(&self) -> DeferredSnapshot {
+        let snapshot = self.snapshot();
+        Box::new(|| snapshot)
+    }
 
     /// Replaces the state with the one that a snapshot held at `offset`.
     fn restore(&mut self, offset: MetadataOffset, snapshot: Bytes) -> Result<(), MachineError>;

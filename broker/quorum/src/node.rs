@@ -11,8 +11,8 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 
 use crate::pacer::{LEASE, Pacer};
-use crate::peers::Peers;
 use crate::store::{Applier, Store};
+use crate::transport::peers::Peers;
 use crate::types::{Metrics, Raft};
 use crate::{QuorumConfig, QuorumError, StateMachine, Status};
 

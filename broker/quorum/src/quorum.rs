@@ -13,12 +13,13 @@ use tokio::sync::{Mutex, oneshot, watch};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tracing::Instrument;
 
+use crate::membership::voters::{self, Removal};
 use crate::node::Node;
+use crate::transport::service;
 use crate::types::{Callback, Data, MemberId, Metrics, Types, offset};
-use crate::voters::{self, Removal};
 use crate::{
     Newcomer, QuorumConfig, QuorumError, QuorumService, StateMachine, Status, Term, VoterError, driver,
-    report, service,
+    report,
 };
 
 /// Leaves room in a message for the smaller entries that travel with it.

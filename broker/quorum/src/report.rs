@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use klamm_protocol::Timestamp;
 use openraft::{Instant as _, ServerState, TokioInstant};
 
+use crate::membership::roster::Roster;
 use crate::node::Node;
-use crate::roster::Roster;
 use crate::types::{MemberId, Metrics, offset};
 use crate::{Leader, Member, Role, Status, Term};
 

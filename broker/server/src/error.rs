@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use klamm_controller::{ControllerError, LinkError};
 use klamm_log::LogError;
 
-use crate::data_folder::FolderFault;
+use crate::node::FolderFault;
 
 /// Why a node did not start, or stopped by itself. Each message is complete without its source.
 #[derive(Debug, thiserror::Error)]

@@ -10,11 +10,16 @@ use klamm_protocol::IncarnationId;
 use klamm_security::Mechanism;
 
 use crate::sources::read_properties;
-use crate::{Address, CONVERT_TO_PEM, Pem, Protocol, Secret, SettingsError, TlsSettings, jaas};
+use crate::{
+    Address, CONVERT_TO_PEM, Pem, Protocol, Secret, SettingsError, TlsSettings, Warning, jaas, table,
+};
 
 /// In a running broker's data folder: the settings with which its own machine gets in.
 pub const OWN_CLIENT_FILE: &str = ".client.properties";
 const PASS: &str = "klamm.broker.pass";
+/// Without one of these, a default would silently stand in.
+const EASILY_MISSED: [&str; 4] =
+    ["bootstrap.servers", "security.protocol", "ssl.truststore.location", "ssl.keystore.location"];
 
 #[derive(Debug, Default, PartialEq)]
 pub struct ClientSettings {
@@ -24,6 +29,7 @@ pub struct ClientSettings {
     pub login: Option<ClientLogin>,
     /// Makes the client a broker's equal.
     pub broker_pass: Option<IncarnationId>,
+    pub warnings: Vec<Warning>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -77,6 +83,7 @@ impl ClientSettings {
                 .map(str::parse)
                 .transpose()
                 .map_err(|_| fault(PASS, "it is damaged"))?,
+            warnings: pairs.misspellings(),
         })
     }
 
@@ -118,6 +125,17 @@ impl ClientSettings {
 impl Pairs {
     fn get(&self, key: &str) -> Option<&str> {
         self.0.get(key).map(|value| value.trim()).filter(|value| !value.is_empty())
+    }
+
+    fn misspellings(&self) -> Vec<Warning> {
+        let misspelt = |key: &String| {
+            let meant =
+                table::closest(key, EASILY_MISSED.into_iter()).filter(|meant| self.get(meant).is_none());
+            meant
+                .filter(|meant| meant != key)
+                .map(|meant| Warning::Unknown { key: key.clone(), suggestion: Some(meant) })
+        };
+        self.0.keys().filter_map(misspelt).collect()
     }
 
     fn pem(&self, files: [&str; 2], texts: [&'static str; 2]) -> Option<Pem> {
@@ -191,6 +209,14 @@ mod tests {
             [java, librdkafka].map(|file| ClientSettings::read(file.as_bytes()).unwrap());
         assert_eq!(java, librdkafka);
         assert_eq!((java.bootstrap.len(), java.login.unwrap().password.reveal()), (2, "a b;"));
+    }
+
+    #[test]
+    fn a_misspelt_key_gets_a_suggestion() {
+        let file = b"bootstrap.server=a:1\nsecurity.protocol=SSL\nssl.keystore.location=\nlinger.ms=5";
+        let meant =
+            Warning::Unknown { key: "bootstrap.server".into(), suggestion: Some("bootstrap.servers") };
+        assert_eq!(ClientSettings::read(file).unwrap().warnings, [meant]);
     }
 
     #[test]

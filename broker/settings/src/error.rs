@@ -50,7 +50,7 @@ impl InvalidSetting {
     }
 }
 
-/// Something that is set and does nothing. It never carries the value, which may be a secret.
+/// Something that is set and does nothing, or not what was meant. It never carries the value, which may be a secret.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Warning {
     #[error("{key} has no effect in Klamm")]
@@ -59,6 +59,8 @@ pub enum Warning {
     NotYet { key: &'static str },
     #[error("{} is not a setting and has no effect{}", Quoted(.key), Suggestion(*.suggestion))]
     Unknown { key: String, suggestion: Option<&'static str> },
+    #[error("the value of {key} is taken as it stands, with its {what}; remove that if it is no part of it")]
+    Literal { key: &'static str, what: &'static str },
     #[error("listener {} is not opened: only the first of controller.listener.names is", Quoted(.name))]
     SpareControllerListener { name: String },
 }

@@ -35,7 +35,7 @@ impl StaticSettings {
             let (key, text) = (key.as_ref(), text.as_ref().trim());
             if let Some(feature) = protection(key)
                 && !text.is_empty()
-                && !crate::access::names_standard_authorizer(key, text)
+                && !crate::node::access::names_standard_authorizer(key, text)
             {
                 return Err(SettingsError::Unsupported { key: key.to_owned(), feature });
             }
@@ -47,7 +47,7 @@ impl StaticSettings {
                     };
                     let value = setting.parse(text).map_err(refuse)?;
                     settings.per_listener.insert((name, setting.name), value);
-                    warnings.extend(setting.warning());
+                    warnings.extend(setting.warning_about(text));
                 }
                 continue;
             }
@@ -60,7 +60,7 @@ impl StaticSettings {
                 continue;
             }
             settings.given.insert(setting.name, setting.parse(text)?);
-            warnings.extend(setting.warning());
+            warnings.extend(setting.warning_about(text));
         }
         settings.derive_defaults();
         Ok(settings)

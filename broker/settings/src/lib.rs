@@ -1,22 +1,16 @@
 //! Broker and topic settings under Kafka's names, units and defaults.
 //!
-//! One table defines each setting. [`NodeSettings`] is what a node starts with; [`Layers`] resolves
-//! and describes the settings that may change while it runs. Nothing here reads a file or the
-//! environment: the caller hands both in as [`Sources`].
+//! `table` defines each setting once. `node` turns them into the [`NodeSettings`] that a node starts with,
+//! and in `live`, [`Layers`] resolves and describes those that may change while it runs. Nothing here reads a
+//! file or the environment: the caller hands both in as [`Sources`].
 
-mod access;
 mod address;
 mod client;
-mod describe;
 mod error;
-mod factors;
 mod fixed;
-mod group;
 mod jaas;
-mod layers;
-mod listeners;
+mod live;
 mod node;
-mod per_address;
 mod protocol;
 #[cfg(test)]
 mod reference;
@@ -24,22 +18,22 @@ mod secret;
 mod setting;
 mod sources;
 mod table;
-mod throttle;
-mod tls;
-mod topic;
-mod validate;
-mod voters;
 
-pub use access::{AccessSettings, InitialCredential, SaslSettings};
 pub use address::{Address, MalformedAddress};
 pub use client::{ClientLogin, ClientSettings, ClientSettingsError, ClientTls, OWN_CLIENT_FILE};
-pub use describe::{Described, Synonym};
 pub use error::{InvalidSetting, SettingsError, Warning};
-pub use factors::{Factors, is_cluster_wide};
 pub use fixed::{StaticSettings, check_pairs};
-pub use group::{ConsumerSettings, GroupTiming};
-pub use layers::{Layers, Overrides, Source};
-pub use listeners::{Listener, Listeners};
+pub use live::describe::{Described, Synonym};
+pub use live::factors::{Factors, is_cluster_wide};
+pub use live::group::{ConsumerSettings, GroupTiming};
+pub use live::throttle::ReplicationRates;
+pub use live::topic::TopicSettings;
+pub use live::validate::{is_live, topic_warnings, validate_broker, validate_topic};
+pub use live::{Layers, Overrides, Source};
+pub use node::access::{AccessSettings, InitialCredential, SaslSettings};
+pub use node::listeners::{Listener, Listeners};
+pub use node::tls::{CONVERT_TO_PEM, ClientAuth, Pem, TlsSettings};
+pub use node::voters::Voter;
 pub use node::{
     CleaningSettings, ClusterSettings, FetchSettings, GroupSettings, Loaded, NetworkSettings, NodeSettings,
     OffsetSettings, ProducerSettings, ReplicationSettings, Roles, TopicPolicy, TransactionSettings,
@@ -48,8 +42,3 @@ pub use protocol::Protocol;
 pub use secret::Secret;
 pub use setting::ValueType;
 pub use sources::Sources;
-pub use throttle::ReplicationRates;
-pub use tls::{CONVERT_TO_PEM, ClientAuth, Pem, TlsSettings};
-pub use topic::TopicSettings;
-pub use validate::{is_live, topic_warnings, validate_broker, validate_topic};
-pub use voters::Voter;

@@ -3,7 +3,8 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::{InvalidSetting, Secret, Warning, per_address};
+use crate::live::per_address;
+use crate::{InvalidSetting, Secret, Warning};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Setting {
@@ -86,6 +87,14 @@ impl Setting {
             Effect::NotYet => Some(Warning::NotYet { key: self.name }),
             Effect::None => Some(Warning::NoEffect { key: self.name }),
         }
+    }
+
+    /// Neither a properties file nor a variable has quotes, or comments after a value.
+    pub fn warning_about(&self, text: &str) -> Option<Warning> {
+        let is_quoted = ['"', '\''].into_iter().any(|quote| text.starts_with(quote) && text.ends_with(quote));
+        let has_comment = text.contains(" #") || text.contains("\t#");
+        let what = is_quoted.then_some("pair of quotation marks").or(has_comment.then_some("# comment"));
+        self.warning().or(what.map(|what| Warning::Literal { key: self.name, what }))
     }
 
     pub fn default_value(&self) -> Option<Value> {

@@ -66,8 +66,9 @@ pub(crate) fn read_properties(file: &[u8]) -> Result<BTreeMap<String, String>, S
 }
 
 fn tidy_line(line: &str) -> String {
-    // Unseen spaces after a backslash would keep it from continuing its line.
-    let line = line.trim();
+    // Unseen spaces after a backslash would keep it from continuing its line. Files that were joined
+    // have a byte-order mark in the middle.
+    let line = line.trim_start_matches('\u{feff}').trim();
     // The parser looks for escapes even in comments, and would trip over C:\users.
     if line.starts_with(['#', '!']) { line.replace('\\', "") + "\n" } else { format!("{line}\n") }
 }

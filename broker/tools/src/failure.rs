@@ -49,6 +49,7 @@ impl fmt::Display for Refused {
 fn advice(code: ErrorCode) -> Option<&'static str> {
     Some(match code {
         ErrorCode::UNKNOWN_TOPIC_OR_PARTITION => "`klamm topics --list` shows the topics that exist",
+        ErrorCode::INVALID_TOPIC_EXCEPTION => "--topic takes one name, and no pattern",
         ErrorCode::GROUP_ID_NOT_FOUND => "`klamm groups --list` shows the groups that exist",
         ErrorCode::TOPIC_ALREADY_EXISTS => "--if-not-exists accepts that",
         ErrorCode::NON_EMPTY_GROUP => "stop the group's consumers first",
@@ -75,11 +76,6 @@ pub fn check_told(code: ErrorCode, message: Option<String>) -> Result<()> {
 
 pub fn code_of(error: &anyhow::Error) -> Option<ErrorCode> {
     error.downcast_ref::<Refused>().map(|refused| refused.code)
-}
-
-/// Takes a refusal with `code` for success.
-pub fn tolerate(outcome: Result<()>, code: ErrorCode) -> Result<()> {
-    outcome.or_else(|error| if code_of(&error) == Some(code) { Ok(()) } else { Err(error) })
 }
 
 /// Whether the same request may succeed once the cluster has settled.

@@ -10,13 +10,16 @@ mod failure;
 mod groups;
 mod output;
 mod produce;
+mod property;
 pub mod settings_file;
+mod signals;
 mod time;
 mod topics;
 
 use anyhow::{Context, Result};
 
 pub use failure::{EXIT_CODES, exit_code, of_output};
+pub use signals::Signals;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -29,7 +32,8 @@ pub enum Command {
 }
 
 pub fn run(command: Command) -> Result<()> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    // The command runs on this thread. The worker hears signals while it is stuck in a write to a full pipe.
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
     let runtime = runtime.context("cannot start a runtime")?;
     let outcome = runtime.block_on(async {
         match command {

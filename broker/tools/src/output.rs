@@ -42,6 +42,11 @@ impl Output {
     pub fn show_table(self, columns: &[&str], rows: Vec<Value>) -> Result<()> {
         self.show(&table(columns, &rows), &rows.into())
     }
+
+    /// Without rows there is no text, not even a heading: scripts take any line for a match.
+    pub fn show_matches(self, columns: &[&str], rows: Vec<Value>) -> Result<()> {
+        if rows.is_empty() && !self.is_json() { Ok(()) } else { self.show_table(columns, rows) }
+    }
 }
 
 /// A line for the person at the terminal, outside the result.

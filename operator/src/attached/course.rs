@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use k8s_openapi::jiff::SignedDuration;
 use kube::ResourceExt;
 
-use super::scene::Host;
+use super::scene::Presence;
 use super::{Attached, Bounds, Scene};
 use crate::conditions::{Finding, Phase, READY, shorten};
 use crate::events::Note;
@@ -53,21 +53,21 @@ impl Scene {
 
 pub fn course<K: Attached>(resource: &K, scene: &Scene) -> Course {
     let (namespace, key) = (resource.namespace().unwrap_or_default(), &scene.key);
-    let cluster = match &scene.host {
-        Host::Unwatched => {
+    let cluster = match &scene.presence {
+        Presence::Unwatched => {
             let message = format!("the operator does not watch namespace {}", key.namespace);
             Err(Phase::Stalled(Finding::new(NOT_WATCHED, message)))
         }
-        Host::Missing => {
+        Presence::Missing => {
             Err(Phase::Reconciling(Finding::new(NOT_FOUND, format!("there is no KafkaCluster {key}"))))
         }
-        Host::Silent(cluster) | Host::Answers(cluster) => {
+        Presence::Silent(cluster) | Presence::Answers(cluster) => {
             let admitted = Bounds::of(cluster, &namespace)
                 .and_then(|bounds| bounds.check(&resource.kafka_name(&bounds)));
             admitted.map(|()| cluster).map_err(|why| Phase::Stalled(Finding::new(NOT_ALLOWED, why)))
         }
     };
-    let answers = matches!(scene.host, Host::Answers(_));
+    let answers = matches!(scene.presence, Presence::Answers(_));
     let Some(deleted) = &resource.meta().deletion_timestamp else {
         return cluster
             .map_or_else(Course::Outside, |_| if answers { Course::Converge } else { Course::Wait });

@@ -18,7 +18,7 @@ use tonic::{Code, Status};
 pub use bounds::Bounds;
 pub use course::{Course, NOT_ALLOWED, course, keeps_status, stall_note};
 #[cfg(test)]
-pub use scene::Host;
+pub use scene::Presence;
 pub use scene::{Scene, observe};
 
 use crate::context::Context;
@@ -134,8 +134,28 @@ pub async fn announce<K: Attached>(
     write::each(notes.map(announce_one)).await;
 }
 
+/// How a pass ends: with its first failure, or with when to look again. `poll` is for a cluster that has answered.
+pub fn next_pass<K>(
+    scene: &Scene,
+    entries: &[Entry<K>],
+    failures: Vec<Error>,
+    has_answered: bool,
+    poll: Duration,
+) -> Result<Option<Duration>, Error> {
+    if let Some(failure) = failures.into_iter().next() {
+        return Err(failure);
+    }
+    let owes_an_answer = scene.cluster().is_some() && !has_answered;
+    Ok(match (entries.is_empty(), owes_an_answer) {
+        // Nothing is left that could drift or has to be given up.
+        (true, false) => None,
+        (false, true) => Some(POLL_WHILE_UNSETTLED),
+        (true, true) | (false, false) => Some(poll),
+    })
+}
+
 /// Why the controller gave no answer to a list of declarations.
-pub fn silence(status: Status) -> String {
+pub fn why_unanswered(status: Status) -> String {
     match status.code() {
         Code::Unimplemented => "the brokers' image is too old for this operator; set spec.image".into(),
         _ => status.message().to_owned(),

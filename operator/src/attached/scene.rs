@@ -22,7 +22,7 @@ use crate::resource::KafkaCluster;
 
 pub struct Scene {
     pub key: ClusterKey,
-    pub host: Host,
+    pub presence: Presence,
     /// The definition of the resources' own kind is being deleted.
     pub kind_is_leaving: bool,
     /// Those that are being deleted, of the namespaces in which a resource waits for its clean-up.
@@ -30,7 +30,8 @@ pub struct Scene {
     pub now: Timestamp,
 }
 
-pub enum Host {
+/// What was found of the cluster that the resources name.
+pub enum Presence {
     Unwatched,
     /// Or being deleted.
     Missing,
@@ -40,9 +41,9 @@ pub enum Host {
 
 impl Scene {
     pub fn cluster(&self) -> Option<&KafkaCluster> {
-        match &self.host {
-            Host::Silent(cluster) | Host::Answers(cluster) => Some(cluster),
-            Host::Unwatched | Host::Missing => None,
+        match &self.presence {
+            Presence::Silent(cluster) | Presence::Answers(cluster) => Some(cluster),
+            Presence::Unwatched | Presence::Missing => None,
         }
     }
 }
@@ -79,29 +80,32 @@ pub async fn observe<K: Attached>(
             leaving_namespaces.insert(namespace);
         }
     }
-    let (host, link) = match is_watched {
-        true => find_host(context, key).await?,
-        false => (Host::Unwatched, None),
+    let (presence, link) = match is_watched {
+        true => find_cluster(context, key).await?,
+        false => (Presence::Unwatched, None),
     };
-    Ok((Scene { key: key.clone(), host, kind_is_leaving, leaving_namespaces, now: Timestamp::now() }, link))
+    Ok((
+        Scene { key: key.clone(), presence, kind_is_leaving, leaving_namespaces, now: Timestamp::now() },
+        link,
+    ))
 }
 
-async fn find_host(
+async fn find_cluster(
     context: &Context,
     key: &ClusterKey,
-) -> Result<(Host, Option<(Admin, ClusterState)>), Error> {
+) -> Result<(Presence, Option<(Admin, ClusterState)>), Error> {
     let clusters = Api::<KafkaCluster>::namespaced(context.client.clone(), &key.namespace);
     let cluster = clusters.get_opt(&key.name).await.map_err(Error::during("read the KafkaCluster"))?;
     let Some(cluster) = cluster.filter(|cluster| cluster.metadata.deletion_timestamp.is_none()) else {
-        return Ok((Host::Missing, None));
+        return Ok((Presence::Missing, None));
     };
     // A cluster whose pods may not be read is as silent as one whose pods are down, and holds no namespace longer.
     let link = cluster::connect(context, &cluster).await;
     let link =
         link.inspect_err(|error| tracing::warn!(cluster = %key, %error, "cannot look for the controller"));
     Ok(match link {
-        Ok(Ok(link)) => (Host::Answers(Box::new(cluster)), Some(link)),
-        Ok(Err(_)) | Err(_) => (Host::Silent(Box::new(cluster)), None),
+        Ok(Ok(link)) => (Presence::Answers(Box::new(cluster)), Some(link)),
+        Ok(Err(_)) | Err(_) => (Presence::Silent(Box::new(cluster)), None),
     })
 }
 

@@ -3,19 +3,18 @@
 use std::sync::Arc;
 
 use futures::{StreamExt, stream};
-use kube::api::{Patch, PatchParams};
+use kube::api::Patch;
 use kube::{Client, ResourceExt};
 use serde::Serialize;
 use serde_json::json;
 
 use super::Attached;
-use crate::context::Context;
+use crate::context::{Context, applying, merging};
 use crate::error::Error;
 use crate::events::Note;
 
 /// How many requests one pass has under way.
 pub const AT_ONCE: usize = 16;
-pub const MANAGER: &str = "klamm-operator";
 
 /// Returns the resource as it then is, or `None` if it has changed or gone, which brings another pass.
 pub async fn finalizer<K: Attached>(
@@ -30,8 +29,7 @@ pub async fn finalizer<K: Attached>(
     let finalizers: Vec<_> = others.chain(wanted.then_some(K::FINALIZER)).collect();
     let patch =
         json!({"metadata": {"resourceVersion": resource.resource_version(), "finalizers": finalizers}});
-    let parameters = PatchParams { field_manager: Some(MANAGER.into()), ..Default::default() };
-    let written = resource.api(client).patch(&resource.name_any(), &parameters, &Patch::Merge(patch)).await;
+    let written = resource.api(client).patch(&resource.name_any(), &merging(), &Patch::Merge(patch)).await;
     Ok(unless_stale(written, "finalizers", &**resource)?.map(Arc::new))
 }
 
@@ -71,8 +69,8 @@ async fn status<K: Attached>(client: &Client, resource: &K, status: &impl Serial
         "metadata": {"resourceVersion": resource.resource_version()},
         "status": status,
     });
-    let (api, parameters) = (resource.api(client), PatchParams::apply(MANAGER).force());
-    let written = api.patch_status(&resource.name_any(), &parameters, &Patch::Apply(patch)).await;
+    let written =
+        resource.api(client).patch_status(&resource.name_any(), &applying(), &Patch::Apply(patch)).await;
     Ok(unless_stale(written, "status", resource)?.is_some())
 }
 

@@ -6,35 +6,30 @@ use std::time::Duration;
 use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
-use kube::api::{DeleteParams, EvictParams, Patch, PatchParams, Preconditions};
+use kube::api::{DeleteParams, EvictParams, Patch, Preconditions};
 use kube::{Api, Client, Resource, ResourceExt};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tonic::Code;
 
-use super::plan::{Plan, Progress, Writes};
-use super::step::{Action, Step, Target};
-use super::volumes::VOTERS_ANNOTATION;
+use super::plan::step::{Action, Step, Target};
+use super::plan::volumes::VOTERS_ANNOTATION;
+use super::plan::{Plan, Progress, Wait, Writes};
 use crate::admin::{Admin, Order};
 use crate::conditions::{Finding, READY};
-use crate::context::Context;
+use crate::context::{Context, applying, merging};
 use crate::error::Error;
 use crate::resource::{KafkaCluster, KafkaClusterStatus};
 
 /// The controller's leave to stop is soon out of date, so a refused eviction is not retried for long.
 const EVICTION_LIMIT: Duration = Duration::from_secs(3);
-const MANAGER: &str = "klamm-operator";
 
 enum Setback {
     /// The next pass sees what has changed. With what is waited for, and the detail.
-    Passing(&'static str, String),
+    Passing(Wait, String),
     Refused(String),
     Failed(Error),
-}
-
-fn as_operator() -> PatchParams {
-    PatchParams::apply(MANAGER).force()
 }
 
 /// Returns the failures. One does not stop the rest, except that no pod starts on stale settings.
@@ -62,7 +57,7 @@ where
     let Some(object) = object else { return Ok(()) };
     let (kind, name) = (K::kind(&()), object.name_any());
     let api = Api::<K>::namespaced(client.clone(), &object.namespace().unwrap_or_default());
-    let applied = api.patch(&name, &as_operator(), &Patch::Apply(object)).await;
+    let applied = api.patch(&name, &applying(), &Patch::Apply(object)).await;
     applied.map_err(Error::during(format!("apply {kind} {name}")))?;
     tracing::info!(%kind, name, "applied");
     Ok(())
@@ -121,7 +116,7 @@ async fn act(
                 EvictParams { delete_options: Some(only(&pod, Default::default())), ..Default::default() };
             let Ok(outcome) = tokio::time::timeout(EVICTION_LIMIT, pods.evict(&pod.name, &params)).await
             else {
-                return Err(Setback::Passing("DisruptionBudget", "the eviction was not granted".into()));
+                return Err(Setback::Passing(Wait::DisruptionBudget, "the eviction was not granted".into()));
             };
             (format!("evict pod {}", pod.name), outcome.map(drop))
         }
@@ -149,10 +144,10 @@ async fn act(
     };
     outcome.map_err(|error| match error {
         kube::Error::Api(status) if status.code == 429 => {
-            Setback::Passing("DisruptionBudget", status.message)
+            Setback::Passing(Wait::DisruptionBudget, status.message)
         }
         kube::Error::Api(status) if matches!(status.code, 404 | 409) => {
-            Setback::Passing("OtherChange", status.message)
+            Setback::Passing(Wait::OtherChange, status.message)
         }
         error => Setback::Failed(Error::during(what)(error)),
     })
@@ -165,16 +160,15 @@ async fn patch_claim(
     mut change: Value,
 ) -> kube::Result<()> {
     change["metadata"]["resourceVersion"] = json!(claim.version);
-    let params = PatchParams { field_manager: Some(MANAGER.into()), ..Default::default() };
-    api.patch(&claim.name, &params, &Patch::Merge(change)).await.map(drop)
+    api.patch(&claim.name, &merging(), &Patch::Merge(change)).await.map(drop)
 }
 
 async fn tell(admin: Option<&mut Admin>, orders: Vec<Order>) -> Result<(), Setback> {
-    let admin = admin.ok_or_else(|| Setback::Passing("Quorum", "no controller is active".into()))?;
+    let admin = admin.ok_or_else(|| Setback::Passing(Wait::Quorum, "no controller is active".into()))?;
     for order in orders {
         admin.give(order).await.map_err(|fault| match fault.code() {
             Code::InvalidArgument => Setback::Refused(fault.message().into()),
-            _ => Setback::Passing("Quorum", fault.message().into()),
+            _ => Setback::Passing(Wait::Quorum, fault.message().into()),
         })?;
     }
     Ok(())
@@ -192,7 +186,7 @@ pub async fn status(
         "metadata": {"uid": cluster.metadata.uid},
         "status": status,
     });
-    let written = api.patch_status(&cluster.name_any(), &as_operator(), &Patch::Apply(patch)).await;
+    let written = api.patch_status(&cluster.name_any(), &applying(), &Patch::Apply(patch)).await;
     written.map_err(Error::during("write the status"))?;
     let before = cluster.status.as_ref().and_then(|before| before.condition(READY));
     if let Some(ready) = status.condition(READY).filter(|ready| Some(*ready) != before) {

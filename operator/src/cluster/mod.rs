@@ -1,24 +1,13 @@
-//! One pass over a `KafkaCluster`.
+//! One pass over a `KafkaCluster`: [`observe`], [`plan`], [`apply`], and then its [`status`].
 
 mod apply;
-mod drift;
-mod health;
-mod internal_topics;
 mod listeners;
 mod observe;
 mod plan;
 mod pods;
-mod recipe;
-mod roll;
-mod scale;
-mod settings;
-mod setup;
 mod status;
-mod step;
 #[cfg(test)]
 mod tests;
-mod volumes;
-mod voters;
 
 use std::time::Duration;
 
@@ -26,7 +15,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::Api;
 
 pub use observe::connect;
-pub use setup::placement_hold;
+pub use plan::setup::placement_hold;
 
 use crate::conditions::RECONCILING;
 use crate::context::Context;

@@ -17,7 +17,8 @@ use kube::{Api, Client, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
 use tonic::Code;
 
-use super::{internal_topics, listeners, pods, status};
+use super::plan::internal_topics;
+use super::{listeners, pods, status};
 use crate::admin::{Admin, Nodes, Report, Silence};
 use crate::context::Context;
 use crate::error::Error;

@@ -1,13 +1,10 @@
-use std::collections::BTreeMap;
-
 use k8s_openapi::api::core::v1::ConfigMap;
 
+use super::properties::{Properties, properties_text};
 use super::{CONFIG_FILE, CONTROLLER_PORT, HTTP_PORT, Names, VOLUME_FOLDER};
 
 /// The operator's own note of the pod template.
 pub const RECIPE_FILE: &str = "pod-template.json";
-
-pub type Properties = BTreeMap<String, String>;
 
 /// The settings file that all pods share. What differs between pods is in their environment.
 pub fn config_map(names: &Names, voters: &[i32], settings: &Properties, recipe: String) -> ConfigMap {
@@ -42,19 +39,4 @@ pub fn wiring(names: &Names, voters: &[i32]) -> Properties {
     ]
     .map(|(key, value)| (key.to_owned(), value))
     .into()
-}
-
-/// With everything escaped that could end a key or a line.
-pub fn properties_text(properties: &Properties) -> String {
-    let line = |(key, value): (&String, &String)| format!("{}={}\n", escape(key, " =:#!"), escape(value, ""));
-    properties.iter().map(line).collect()
-}
-
-fn escape(text: &str, special: &str) -> String {
-    let escape_one = |c: char| match c {
-        _ if c == '\\' || special.contains(c) => format!("\\{c}"),
-        _ if c.is_control() || (c.is_whitespace() && c != ' ') => format!("\\u{:04x}", u32::from(c)),
-        _ => c.to_string(),
-    };
-    text.chars().map(escape_one).collect()
 }

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::{Pod, PodSpec, SecretVolumeSource, Volume, VolumeMount};
 
-use super::config_map::Properties;
+use super::properties::Properties;
 use super::{CONTROLLER_PORT, Names, REPLICATION_PORT};
 use crate::resource::{Authentication, KafkaClusterSpec, Listener};
 

@@ -12,8 +12,8 @@ use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
-use super::config_map::{Properties, properties_text};
 use super::ports::Ports;
+use super::properties::{Properties, properties_text};
 use super::{CONFIG_FILE, CONFIG_FOLDER, HTTP_PORT, Names, VOLUME_FOLDER, fingerprint};
 use crate::resource::{PodTemplate, Storage, ZONE_LABEL};
 

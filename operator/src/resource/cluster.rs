@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::listener::{Listener, Security};
 use super::operations::{Rack, Rebalance, Rollout};
-use super::{KafkaClusterStatus, PodTemplate, Scalar, Topic};
+use super::{KafkaClusterStatus, PodTemplate, Scalar, Tenant, Topic, is_default};
 
 /// The cluster that should run. Only replicas and storage.size are required.
 #[derive(CustomResource, KubeSchema, Clone, Debug, Serialize, Deserialize)]
@@ -126,7 +126,7 @@ pub struct KafkaClusterSpec {
     /// The other namespaces whose resources may name this cluster. Its own always may, with any name unless it is listed too.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 1000))]
-    pub tenants: Vec<super::Tenant>,
+    pub tenants: Vec<Tenant>,
 
     /// Topics to keep as declared, with the same fields as a KafkaTopic. Removing an entry keeps the topic, unless its deletionPolicy was Delete.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -182,11 +182,6 @@ impl KafkaClusterSpec {
     pub fn throttle(&self) -> i64 {
         self.rebalance.throttle_bytes_per_second
     }
-}
-
-/// Also keeps the default out of the schema: inside a list, Argo CD would show it as drift.
-pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
 }
 
 fn default_listeners() -> Vec<Listener> {

@@ -12,16 +12,14 @@ mod user;
 
 use kube::CustomResourceExt;
 
-pub use cluster::VolumePolicy;
-pub use cluster::{KafkaCluster, KafkaClusterSpec, Resources, Storage};
+pub use cluster::{KafkaCluster, KafkaClusterSpec, Resources, Storage, VolumePolicy};
 pub use listener::{Authentication, Exposure, Listener};
 pub use operations::{UnavoidableOutage, ZONE_LABEL};
 pub use pod_template::PodTemplate;
-pub use scalar::Scalar;
-pub use status::{KafkaClusterStatus, ListenerStatus};
-pub use status::{Operation, OperationKind};
+pub use scalar::{Scalar, texts};
+pub use status::{KafkaClusterStatus, ListenerStatus, Operation, OperationKind};
 pub use tenant::{ClusterRef, Tenant};
-pub use topic::{KafkaTopic, KafkaTopicStatus, Topic, TopicShape, TopicState, TopicStatus};
+pub use topic::{KafkaTopic, KafkaTopicStatus, MIN_IN_SYNC, Topic, TopicShape, TopicState, TopicStatus};
 pub use user::{AclRule, KafkaUser, KafkaUserStatus, Method, Permission};
 
 /// The custom resource definitions as YAML, by file name: the content of `crds/`.
@@ -33,4 +31,9 @@ pub fn definitions() -> Result<Vec<(String, String)>, Box<dyn std::error::Error 
         files.push((format!("{}.yaml", definition.spec.names.plural), format!("{header}\n{yaml}")));
     }
     Ok(files)
+}
+
+/// Also keeps the default out of the schema: inside a list, Argo CD would show it as drift.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }

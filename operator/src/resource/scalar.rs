@@ -1,4 +1,5 @@
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
@@ -26,6 +27,15 @@ impl Scalar {
             Value::Object(_) => Err("is a map; write each setting's whole name, with dots, as one key"),
         }
     }
+}
+
+/// Each key with its value's text, or what is wrong with the first that has none.
+pub fn texts(values: &BTreeMap<String, Scalar>) -> Result<BTreeMap<String, String>, String> {
+    let text = |(key, value): (&String, &Scalar)| match value.text() {
+        Ok(text) => Ok((key.trim().to_owned(), text)),
+        Err(problem) => Err(format!("{key:?} {problem}")),
+    };
+    values.iter().map(text).collect()
 }
 
 impl JsonSchema for Scalar {

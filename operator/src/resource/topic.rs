@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{ClusterRef, Scalar};
 
+/// The setting behind `minInSyncReplicas`.
+pub const MIN_IN_SYNC: &str = "min.insync.replicas";
+
 const MINIMUM_FITS: &str = "!has(self.minInSyncReplicas) || !has(self.replicationFactor) || self.minInSyncReplicas <= self.replicationFactor";
 const NAME_IS_FREE: &str = "self != '.' && self != '..' && !self.startsWith('__')";
 

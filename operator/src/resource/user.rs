@@ -3,8 +3,7 @@ use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::ClusterRef;
-use super::cluster::is_default;
+use super::{ClusterRef, is_default};
 
 /// The user that should exist, and all that it may do.
 #[derive(CustomResource, KubeSchema, Clone, Debug, Serialize, Deserialize)]

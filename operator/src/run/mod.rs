@@ -1,7 +1,7 @@
-//! The process: the election, watches that trigger passes, the health endpoints, and a clean stop.
+//! The process: the election, watches that trigger passes, the HTTP endpoints, and a clean stop.
 
 mod election;
-mod health;
+mod http;
 mod metrics;
 mod schedule;
 mod watch;
@@ -71,20 +71,20 @@ struct Job {
 }
 
 /// Runs until SIGTERM or SIGINT.
-pub async fn run(client: Client, options: Options, health: TcpListener) -> io::Result<()> {
+pub async fn run(client: Client, options: Options, listener: TcpListener) -> io::Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let Options { image, namespaces, mut election } = options;
     tracing::info!(version = env!("CARGO_PKG_VERSION"), image, ?namespaces, "started");
     let (context, scope) = (Context::new(client, image), Scope(namespaces));
     let metrics = Arc::new(Metrics::new());
-    let health = axum::serve(health, health::routes(&context.client, &scope, Arc::clone(&metrics)));
+    let server = axum::serve(listener, http::routes(&context.client, &scope, Arc::clone(&metrics)));
 
     // A pass that is cut short leaves nothing half done, so a stop need not wait for it.
     tokio::select! {
         biased;
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
-        served = health.into_future() => served?,
+        served = server.into_future() => served?,
         never = serve(&context, &scope, &metrics, election.as_mut()) => match never {},
     }
     if let Some(election) = election {

@@ -10,12 +10,10 @@ use klamm_rpc::admin::{DeclareTopicsRequest, TopicChange, TopicDeclaration, Topi
 
 use crate::conditions::{Finding, Phase};
 use crate::events::Note;
-use crate::resource::{KafkaCluster, TopicShape};
+use crate::resource::{KafkaCluster, MIN_IN_SYNC, TopicShape, texts};
 
 pub const INVALID: &str = "InvalidTopic";
 pub const MOVING: &str = "MovingReplicas";
-
-const MIN_IN_SYNC: &str = "min.insync.replicas";
 
 pub fn request(
     kind: &str,
@@ -63,10 +61,7 @@ pub fn check(shape: &TopicShape) -> Checked {
 }
 
 fn settings(shape: &TopicShape) -> Result<BTreeMap<String, String>, String> {
-    let mut settings = BTreeMap::new();
-    for (key, value) in &shape.config {
-        settings.insert(key.trim().to_owned(), value.text().map_err(|problem| format!("{key:?} {problem}"))?);
-    }
+    let mut settings = texts(&shape.config)?;
     if settings.contains_key(MIN_IN_SYNC) {
         return Err(format!("use minInSyncReplicas for {MIN_IN_SYNC}"));
     }

@@ -34,7 +34,7 @@ async fn declare(admin: &mut Admin, request: DeclareTopicsRequest) -> Answer {
                     false => break Err("the controller answered for other topics than were declared".into()),
                 }
             }
-            Err(status) => break Err(attached::silence(status)),
+            Err(status) => break Err(attached::why_unanswered(status)),
         }
     };
     Answer { changes, outcomes }

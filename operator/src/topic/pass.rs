@@ -78,13 +78,8 @@ pub async fn reconcile(
 
     let is_unsettled =
         by_owner.values().any(|it| matches!(it.standing(), Standing::Moving | Standing::Waiting));
-    match (failures.into_iter().next(), scene.cluster(), outcomes) {
-        (Some(failure), ..) => Err(failure),
-        // Nothing is left that could drift or has to be given up.
-        (None, None, _) | (None, _, Ok(_)) if entries.is_empty() => Ok(None),
-        (None, Some(_), Err(_)) if !entries.is_empty() => Ok(Some(POLL_WHILE_UNSETTLED)),
-        _ => Ok(Some(if is_unsettled { POLL_WHILE_UNSETTLED } else { POLL_AT_REST })),
-    }
+    let poll = if is_unsettled { POLL_WHILE_UNSETTLED } else { POLL_AT_REST };
+    attached::next_pass(&scene, &entries, failures, outcomes.is_ok(), poll)
 }
 
 /// Unless `is_current`, the finalizer could not be written, so the topic must not be created yet.

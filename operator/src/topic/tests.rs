@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::status::ending;
 use super::{inline, pass};
 use crate::attached::write::Ending;
-use crate::attached::{Attached, Course, Host, Scene, course};
+use crate::attached::{Attached, Course, Presence, Scene, course};
 use crate::resource::{KafkaCluster, KafkaClusterStatus, KafkaTopic, TopicState};
 
 const DELETED: &str = "2030-01-01T00:00:00Z";
@@ -39,17 +39,17 @@ fn doomed(policy: &str) -> KafkaTopic {
     topic(metadata, json!({"deletionPolicy": policy}))
 }
 
-fn scene(host: Host) -> Scene {
+fn scene(presence: Presence) -> Scene {
     let (key, now) = (doomed("Retain").cluster(), DELETED.parse().unwrap());
-    Scene { key, host, kind_is_leaving: false, leaving_namespaces: Default::default(), now }
+    Scene { key, presence, kind_is_leaving: false, leaving_namespaces: Default::default(), now }
 }
 
 fn answering() -> Scene {
-    scene(Host::Answers(cluster(json!({}))))
+    scene(Presence::Answers(cluster(json!({}))))
 }
 
 fn silent() -> Scene {
-    scene(Host::Silent(cluster(json!({}))))
+    scene(Presence::Silent(cluster(json!({}))))
 }
 
 fn outcome(standing: Standing) -> TopicOutcome {
@@ -93,7 +93,7 @@ fn a_living_resource_has_a_finalizer_only_while_it_may_have_a_topic_to_delete() 
         ("by default", spec(json!({})), answering(), ("shape", Some(false))),
         ("with Delete", deleting(), answering(), ("shape", Some(true))),
         ("a silent cluster", deleting(), silent(), ("nothing", None)),
-        ("no cluster", deleting(), scene(Host::Missing), ("nothing", Some(false))),
+        ("no cluster", deleting(), scene(Presence::Missing), ("nothing", Some(false))),
         (
             "huge",
             spec(json!({"config": {"cleanup.policy": "delete,".repeat(5000) + "delete"}})),
@@ -115,13 +115,13 @@ fn a_deletion_goes_ahead_waits_or_lets_go() {
         ..scene
     };
     let leaving = |scene| Scene { leaving_namespaces: ["shop".to_owned()].into(), ..scene };
-    let paused = || scene(Host::Answers(cluster(json!({"paused": true}))));
+    let paused = || scene(Presence::Answers(cluster(json!({"paused": true}))));
     for (case, policy, scene, want) in [
         ("plain", "Delete", answering(), deletes),
         ("switched to Retain", "Retain", silent(), lets_go),
-        ("the cluster is gone", "Delete", scene(Host::Missing), lets_go),
-        ("the cluster is not watched", "Delete", scene(Host::Unwatched), lets_go),
-        ("no longer a tenant", "Delete", scene(Host::Answers(cluster(json!({"tenants": []})))), lets_go),
+        ("the cluster is gone", "Delete", scene(Presence::Missing), lets_go),
+        ("the cluster is not watched", "Delete", scene(Presence::Unwatched), lets_go),
+        ("no longer a tenant", "Delete", scene(Presence::Answers(cluster(json!({"tenants": []})))), lets_go),
         ("the definition is going", "Delete", Scene { kind_is_leaving: true, ..answering() }, lets_go),
         ("silent for a day", "Delete", later(86_400, silent()), waits),
         ("silent, the namespace has just begun to go", "Delete", leaving(later(59, silent())), waits),
@@ -148,7 +148,7 @@ fn the_finalizer_outlasts_every_answer_but_done() {
 fn a_status_is_written_only_when_there_is_news() {
     let mut topic = topic(json!({}), json!({}));
     for (case, generation, scene, standing, want) in [
-        ("no cluster yet", 1, scene(Host::Missing), None, "Reconciling ClusterNotFound"),
+        ("no cluster yet", 1, scene(Presence::Missing), None, "Reconciling ClusterNotFound"),
         ("it starts", 1, silent(), None, "Reconciling ClusterUnreachable"),
         ("it still starts", 1, silent(), None, ""),
         ("created", 1, answering(), Some(Standing::Done), "Ready AsDeclared"),

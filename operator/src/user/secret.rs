@@ -10,7 +10,7 @@ use kube::{Resource, ResourceExt};
 use sha2::{Digest, Sha256};
 
 use crate::conditions::{Finding, Phase};
-use crate::manifests::config_map::{Properties, properties_text};
+use crate::manifests::properties::{Properties, properties_text};
 use crate::manifests::secret::file;
 use crate::resource::{Authentication, KafkaCluster, KafkaUser, Listener, Method};
 
@@ -41,8 +41,11 @@ pub enum Proof {
 
 impl Proof {
     /// The salt changes whenever the Secret does, and tells nothing of the password.
-    pub fn of(stored: &Secret) -> Proof {
-        let Some(password) = file(stored, PASSWORD) else { return Proof::Certificate };
+    pub fn of(user: &KafkaUser, stored: &Secret) -> Proof {
+        // An apply does not remove a password that a person or a restore has also written.
+        let password =
+            file(stored, PASSWORD).filter(|_| user.spec.authentication.method == Method::ScramSha512);
+        let Some(password) = password else { return Proof::Certificate };
         let version = [stored.uid(), stored.resource_version()].map(Option::unwrap_or_default).join("/");
         Proof::Password { password: password.into(), salt: Sha256::digest(version).into() }
     }

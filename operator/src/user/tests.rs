@@ -3,10 +3,10 @@ use k8s_openapi::api::core::v1::Secret;
 use serde_json::{Value, json};
 
 use super::grants::{Spent, grants};
-use super::secret::plan;
+use super::secret::{Proof, plan};
 use super::status::ending;
 use crate::attached::write::Ending;
-use crate::attached::{Attached, Course, Host, Scene};
+use crate::attached::{Attached, Course, Presence, Scene};
 use crate::manifests::secret::file;
 use crate::resource::{KafkaCluster, KafkaUser};
 
@@ -115,6 +115,15 @@ fn a_generated_password_lasts_as_long_as_its_secret() {
 }
 
 #[test]
+fn a_password_that_is_left_in_the_secret_is_no_login_for_a_user_with_a_certificate() {
+    let before = user("shop", "a", json!({}));
+    let after = user("shop", "a", json!({"authentication": {"type": "MutualTls"}}));
+    let stored = plan(&before, "shop.a", &cluster(), None, None, [1; 16]).unwrap().write.unwrap();
+    assert!(matches!(Proof::of(&before, &stored), Proof::Password { .. }));
+    assert!(matches!(Proof::of(&after, &stored), Proof::Certificate));
+}
+
+#[test]
 fn a_password_of_ones_own_reaches_each_client_as_it_was_meant() {
     let source = holding("\u{feff}p\"\\é =#\r\n");
     let secret = plan(&with_own_password(), "shop.a", &cluster(), None, Some(&source), [0; 16])
@@ -167,9 +176,9 @@ fn the_finalizer_goes_only_once_the_controller_has_revoked_the_user() {
     {
         let mut cluster = Box::new(cluster());
         cluster.spec.paused = paused;
-        let (key, host, (leaving_namespaces, now)) =
-            (user.cluster(), Host::Answers(cluster), Default::default());
-        let scene = Scene { key, host, kind_is_leaving: false, leaving_namespaces, now };
+        let (key, presence, (leaving_namespaces, now)) =
+            (user.cluster(), Presence::Answers(cluster), Default::default());
+        let scene = Scene { key, presence, kind_is_leaving: false, leaving_namespaces, now };
         assert_eq!(ending(&user, &Course::CleanUp, &scene, answer) == Ending::RemoveFinalizer, want);
     }
 }

@@ -9,25 +9,8 @@ use klamm_host::disk::{Disk, Entry, File, MemoryDisk, Open, Space};
 pub const DATA_FOLDER: &str = "/data";
 
 /// Says that it is small and empty, since a node writes a ballast file in proportion at every start.
+/// A real limit, from `MemoryDisk::set_capacity`, would fill up.
 pub struct SmallDisk(pub MemoryDisk);
-
-/// Ends a process in the middle of its work on the disk.
-#[derive(Clone)]
-pub struct Fuse {
-    disk: MemoryDisk,
-    last_call: u64,
-}
-
-impl Fuse {
-    pub fn after(calls: u64, disk: &MemoryDisk) -> Fuse {
-        disk.fail_after(calls);
-        Fuse { disk: disk.clone(), last_call: disk.usage().calls + calls }
-    }
-
-    pub fn has_blown(&self) -> bool {
-        self.disk.usage().calls > self.last_call
-    }
-}
 
 impl Disk for SmallDisk {
     fn space(&self, _: &Path) -> io::Result<Space> {

@@ -16,7 +16,8 @@ use rand::rngs::StdRng;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
-use crate::disk::{DATA_FOLDER, Fuse, SmallDisk};
+use crate::disk::{DATA_FOLDER, SmallDisk};
+use crate::fuse::Fuse;
 use crate::network::{Interface, Millis};
 use crate::process::Process;
 

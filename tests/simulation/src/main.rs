@@ -4,6 +4,7 @@ mod checks;
 mod clients;
 mod disk;
 mod faults;
+mod fuse;
 mod machine;
 mod nemesis;
 mod network;

@@ -13,10 +13,9 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use klamm_protocol::messages::consumer_group_describe::ConsumerGroupDescribeRequest;
-use klamm_protocol::messages::consumer_group_heartbeat::ConsumerGroupHeartbeatRequest;
 use klamm_protocol::{ApiKey, NodeId, Request, TopicId};
 
-use crate::raw::{Connection, Partition, describe_acls_of, succeeded, topic};
+use crate::raw::{Connection, Partition, consumer_join, describe_acls_of, succeeded, topic};
 use crate::{Cluster, ClusterBuilder};
 
 /// The SASL listener. The harness stays on its own, as the super user `ANONYMOUS`.
@@ -239,14 +238,7 @@ impl Scene {
 fn join(cluster: &Cluster, topic: &str) {
     let (group_id, mut admin) = (format!("{topic}-readers"), cluster.connect());
     cluster.coordinator(&group_id);
-    let mut heartbeat = ConsumerGroupHeartbeatRequest {
-        group_id: group_id.clone(),
-        member_id: "member".to_owned(),
-        rebalance_timeout_ms: 600_000,
-        subscribed_topic_names: Some(vec![topic.to_owned()]),
-        topic_partitions: Some(Vec::new()),
-        ..Default::default()
-    };
+    let mut heartbeat = consumer_join(&group_id, "member", &[topic]);
     let describe = ConsumerGroupDescribeRequest { group_ids: vec![group_id], ..Default::default() };
     cluster.eventually("the member has its partition", || {
         let answer = admin.call(1, &heartbeat)?;

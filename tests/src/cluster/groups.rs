@@ -4,7 +4,6 @@ use anyhow::{Context, Result};
 use klamm_protocol::messages::consumer_group_describe::{self, ConsumerGroupDescribeRequest};
 use klamm_protocol::messages::describe_groups::{DescribeGroupsRequest, DescribedGroup};
 use klamm_protocol::messages::find_coordinator::FindCoordinatorRequest;
-use klamm_protocol::messages::offset_fetch::{OffsetFetchRequest, TopicRequest};
 use klamm_protocol::{NodeId, Offset};
 
 use super::{Cluster, Node};
@@ -46,22 +45,16 @@ impl Cluster {
     /// The first answer that a coordinator gives without an error.
     #[track_caller]
     pub fn committed(&self, group: &str, partition: &Partition) -> Offset {
-        let topic = TopicRequest {
-            name: partition.topic.clone(),
-            partition_indexes: vec![partition.index],
-            ..Default::default()
-        };
-        let request = OffsetFetchRequest {
-            group_id: group.to_owned(),
-            topics: Some(vec![topic]),
-            ..Default::default()
-        };
         self.eventually("the coordinator tells the committed offset", || {
-            let response = self.find_coordinator(group)?.try_connect()?.call(7, &request)?;
-            succeeded(response.error_code)?;
-            let answer = only(only(response.topics)?.partitions)?;
-            succeeded(answer.error_code)?;
-            Ok(answer.committed_offset)
+            self.find_coordinator(group)?.try_connect()?.committed(group, partition)
         })
+    }
+
+    /// For a group without members.
+    #[track_caller]
+    pub fn commit(&self, group: &str, partition: &Partition, offset: i64) {
+        self.eventually("the offset is committed", || {
+            self.node(self.coordinator(group)).try_connect()?.commit(group, partition, offset)
+        });
     }
 }

@@ -66,6 +66,14 @@ impl Cluster {
         })
     }
 
+    #[track_caller]
+    pub fn wait_for_log(&self, id: NodeId, words: &str) {
+        self.eventually(&format!("node {id} logs {words:?}"), || {
+            ensure!(self.node(id).output().contains(words), "not yet");
+            Ok(())
+        });
+    }
+
     fn assert_none_ended(&self) {
         for node in &self.nodes {
             assert!(!node.process.as_ref().is_some_and(Process::has_ended), "node {} ended unasked", node.id);

@@ -8,7 +8,7 @@ use klamm_protocol::messages::{create_topics, metadata};
 use klamm_protocol::{ErrorCode, NodeId, Offset};
 
 use super::Cluster;
-use crate::raw::{Acks, Connection, LATEST, Partition, StoredBatch, succeeded};
+use crate::raw::{Acks, Connection, LATEST, Partition, Resource, StoredBatch, succeeded};
 
 impl Cluster {
     /// Creates a topic, and waits until its partitions are served.
@@ -26,6 +26,13 @@ impl Cluster {
     pub fn create_one(&self, topic: create_topics::TopicRequest) -> Partition {
         let [partition] = self.create(topic).try_into().expect("a topic of one partition");
         partition
+    }
+
+    /// Changes a setting of the partition's topic.
+    #[track_caller]
+    pub fn configure(&self, partition: &Partition, key: &str, value: impl ToString) {
+        let settings = [(key, &*value.to_string())];
+        self.connect().configure(Resource::Topic, &partition.topic, &settings).expect("a valid setting");
     }
 
     /// A partition's metadata, if all live brokers agree on it.

@@ -7,7 +7,7 @@ use klamm_protocol::messages::describe_transactions::{DescribeTransactionsReques
 use klamm_protocol::messages::find_coordinator::FindCoordinatorRequest;
 use klamm_protocol::messages::produce::ProduceRequest;
 use klamm_protocol::record::Outcome;
-use klamm_protocol::{ErrorCode, NodeId, Offset};
+use klamm_protocol::{ErrorCode, NodeId, Offset, TRANSACTIONS_TOPIC};
 
 use super::Cluster;
 use crate::raw::{Connection, Partition, StoredBatch, Transactor, committed_batches, only, succeeded};
@@ -51,6 +51,12 @@ impl Cluster {
     #[track_caller]
     pub fn transactor(&self, name: &str, timeout: Duration) -> Transactor {
         let blank = Transactor::named(name);
+        self.transaction_coordinator(name);
+        // Until it does, a leader cannot verify a transaction, and has the client try again.
+        self.eventually("every broker knows the coordinators", || {
+            self.live_brokers()
+                .try_for_each(|node| node.try_connect()?.describe(TRANSACTIONS_TOPIC).map(drop))
+        });
         self.eventually("the coordinator grants an epoch", || {
             let granted = self.connect_to_coordinator(&blank).call(4, &blank.init(timeout))?;
             succeeded(granted.error_code)?;

@@ -5,7 +5,9 @@ mod batch;
 mod connection;
 mod consumer;
 mod keyed;
+mod offsets;
 mod partition;
+mod settings;
 mod topic;
 mod transaction;
 
@@ -20,6 +22,7 @@ pub use connection::{Connection, Pending};
 pub use consumer::{consumer_join, follow};
 pub use keyed::keyed;
 pub use partition::{Acks, EARLIEST, LATEST, MAX_TIMESTAMP, Partition};
+pub use settings::Resource;
 pub use topic::{NewTopic, topic, topic_on};
 pub use transaction::{Transactor, committed_batches};
 

@@ -24,6 +24,18 @@ def event(text: str) -> None:
     os.write(sys.stdout.fileno(), f"event: {text}\n".encode())
 
 
+def finish_joins_in_one_poll(consumer: Any) -> None:
+    """The library mishandles a join that outlasts a poll, with Apache Kafka too.
+
+    If the answer comes between two polls, it is dropped and the member joins again,
+    which from a leader rebalances the group. If new topics or partitions caused the
+    join, it is never finished.
+    """
+    coordinator = consumer._coordinator
+    join = coordinator.ensure_active_group
+    coordinator.ensure_active_group = lambda timeout_ms: join(timeout_ms=None)
+
+
 class Member(kafka.ConsumerRebalanceListener):  # type: ignore[misc]
     """A consumer that polls on a thread of its own."""
 
@@ -55,6 +67,7 @@ class Member(kafka.ConsumerRebalanceListener):  # type: ignore[misc]
             fetch_max_wait_ms=100,
             metadata_max_age_ms=300,
         )
+        finish_joins_in_one_poll(self.consumer)
         if topic.startswith("^"):
             self.consumer.subscribe(pattern=topic, listener=self)
         else:
@@ -69,11 +82,6 @@ class Member(kafka.ConsumerRebalanceListener):  # type: ignore[misc]
                 for records in self.consumer.poll(timeout_ms=50).values():
                     for record in records:
                         event(f"record {self.name} {record.value.decode()}")
-                # If a poll ends during a join that new topics or partitions caused,
-                # the library forgets to finish it.
-                coordinator = self.consumer._coordinator
-                if coordinator.rejoining:
-                    coordinator.request_rejoin()
         except kafka.errors.KafkaError:
             traceback.print_exc()
             os._exit(1)

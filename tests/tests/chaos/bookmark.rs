@@ -6,10 +6,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 use klamm_protocol::messages::find_coordinator::FindCoordinatorRequest;
-use klamm_protocol::messages::offset_commit::{self, OffsetCommitRequest};
-use klamm_protocol::messages::offset_fetch::{self, OffsetFetchRequest};
-use klamm_protocol::{NodeId, Offset, PartitionIndex};
-use klamm_tests::raw::{Connection, only, succeeded};
+use klamm_protocol::{NodeId, PartitionIndex, TopicId};
+use klamm_tests::raw::{Connection, Partition, succeeded};
 
 use crate::TOPIC;
 use crate::clients::Shared;
@@ -40,10 +38,12 @@ impl Bookmark<'_> {
         let found = Connection::open(client_address(guide))?.call(3, &request)?;
         succeeded(found.error_code)?;
         let mut coordinator = Connection::open(client_address(found.node_id))?;
+        let partition =
+            Partition { topic: TOPIC.to_owned(), topic_id: TopicId::ZERO, index: PartitionIndex(0) };
         while self.shared.is_reading() {
-            let read = self.read(&mut coordinator)?;
+            let read = coordinator.committed(&self.group, &partition)?.0;
             self.offset += 1;
-            let outcome = self.commit(&mut coordinator);
+            let outcome = coordinator.commit(&self.group, &partition, self.offset);
             self.shared.history().bookmarks[self.index].extend(match outcome {
                 Ok(()) => vec![Step::Read(read), Step::Committed(self.offset)],
                 Err(_) => vec![Step::InDoubt(self.offset)],
@@ -52,39 +52,5 @@ impl Bookmark<'_> {
             sleep(PACE);
         }
         Ok(())
-    }
-
-    fn read(&self, coordinator: &mut Connection) -> Result<i64> {
-        let topic = offset_fetch::TopicRequest {
-            name: TOPIC.to_owned(),
-            partition_indexes: vec![PartitionIndex(0)],
-            ..Default::default()
-        };
-        let request = OffsetFetchRequest {
-            group_id: self.group.clone(),
-            topics: Some(vec![topic]),
-            ..Default::default()
-        };
-        let response = coordinator.call(7, &request)?;
-        succeeded(response.error_code)?;
-        let answer = only(only(response.topics)?.partitions)?;
-        succeeded(answer.error_code)?;
-        Ok(answer.committed_offset.0)
-    }
-
-    fn commit(&self, coordinator: &mut Connection) -> Result<()> {
-        let partition = offset_commit::PartitionRequest {
-            partition_index: PartitionIndex(0),
-            committed_offset: Offset(self.offset),
-            ..Default::default()
-        };
-        let topic = offset_commit::TopicRequest {
-            name: TOPIC.to_owned(),
-            partitions: vec![partition],
-            ..Default::default()
-        };
-        let request =
-            OffsetCommitRequest { group_id: self.group.clone(), topics: vec![topic], ..Default::default() };
-        succeeded(only(only(coordinator.call(8, &request)?.topics)?.partitions)?.error_code)
     }
 }

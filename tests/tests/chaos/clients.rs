@@ -20,6 +20,7 @@ use rdkafka::{ClientConfig, ClientContext, Message, TopicPartitionList};
 
 use crate::history::{History, Place, Step, Transactions, Write};
 use crate::nodes::{ALL, Nodes, client_address};
+use crate::subscriber::Subscriber;
 use crate::{LEDGER, PARTITIONS, TOPIC, bookmark, transactors};
 
 const PRODUCERS: u8 = 2;
@@ -288,8 +289,7 @@ fn take_part_in_group(index: usize, shared: &Arc<Shared>) {
     config.set("group.id", "readers").set("auto.offset.reset", "earliest");
     config.set("session.timeout.ms", "6000").set("heartbeat.interval.ms", "500");
     config.set("max.poll.interval.ms", "20000").set("auto.commit.interval.ms", "500");
-    let consumer = consumer(&mut config, shared);
-    consumer.subscribe(&[TOPIC]).unwrap();
+    let consumer = Subscriber::new(consumer(&mut config, shared), &[TOPIC]);
     read(&consumer, shared, |history| &mut history.group);
 }
 

@@ -3,13 +3,13 @@
 
 mod bookmark;
 mod check;
-mod check_tests;
-mod check_transactions;
 mod clients;
 mod faults;
 mod history;
 mod network;
 mod nodes;
+#[path = "../shared/subscriber.rs"]
+mod subscriber;
 mod transactors;
 
 use std::time::{Duration, Instant};

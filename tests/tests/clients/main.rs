@@ -2,40 +2,20 @@
 //! would hide the answer. It is one binary because linking is slow.
 #![cfg(test)]
 
-mod group_member;
 mod librdkafka;
 mod load;
+#[path = "../shared/subscriber.rs"]
+mod subscriber;
 
 mod access;
-mod admin;
-mod bad_frames;
+mod cluster;
 mod commands;
-mod compaction;
-mod connection_limits;
-mod consumer_groups;
-mod damage;
-mod failover;
-mod fetch;
-mod fetch_sessions;
-mod full_disk;
 mod groups;
-mod idempotence;
-mod leadership;
-mod lifecycle;
-mod moves;
-mod offsets;
-mod placement;
-mod produce;
-mod racks;
-mod released_data;
-mod replication;
-mod retention;
-mod segments;
-mod tls;
-mod transaction_logs;
+mod network;
+mod records;
+mod storage;
 mod transactions;
 mod versions;
-mod voters;
 
 use klamm_protocol::NodeId;
 

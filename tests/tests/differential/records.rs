@@ -59,11 +59,7 @@ fn reading(s: &mut Session) {
     }
     for (case, partition) in with_strangers(&log) {
         for offset in [4, 2, 99, -2, -1] {
-            let asked =
-                delete_records::PartitionRequest { partition_index: partition.index, offset: Offset(offset) };
-            let topic =
-                delete_records::TopicRequest { name: partition.topic.clone(), partitions: vec![asked] };
-            let request = delete_records::DeleteRecordsRequest { topics: vec![topic], timeout_ms: 30_000 };
+            let request = partition.delete_records(Offset(offset));
             s.ask_every_version(&format!("{case} before {offset}"), &request);
         }
     }
@@ -105,7 +101,8 @@ fn idempotence(s: &mut Session) {
     let log = s.create(topic("once", 1, 1));
     let steps = [(0, 0), (0, 0), (0, 1), (0, 5), (1, 3), (1, 0), (0, 2)];
     for (step, (epoch, sequence)) in steps.into_iter().enumerate() {
-        let bytes = Batch::of(&["a"]).at(&[1000]).by(ProducerId(1), epoch, sequence).bytes();
+        // A retry is known by its numbers alone, whatever its records are.
+        let bytes = Batch::of(&[&step.to_string()]).at(&[1000]).by(ProducerId(1), epoch, sequence).bytes();
         s.ask(&format!("idempotent step {step}"), 13, &log.produce(Acks::All, bytes));
     }
 }

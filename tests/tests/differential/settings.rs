@@ -70,15 +70,18 @@ pub fn script(s: &mut Session) {
         );
     }
     let layered = describe(TOPIC, "tuned", Some("max.message.bytes"));
-    s.cluster.eventually("the last change shows", || {
-        let answer = s.cluster.connect().call(4, &layered)?;
-        anyhow::ensure!(answer.results[0].configs[0].value.as_deref() == Some("1000000"), "{answer:?}");
-        Ok(())
-    });
+    let broker = describe(BROKER, "0", Some("message.max.bytes"));
+    for (request, value) in [(&layered, "1000000"), (&broker, "2000000")] {
+        s.cluster.eventually("the change shows", || {
+            let answer = s.cluster.connect().call(4, request)?;
+            anyhow::ensure!(answer.results[0].configs[0].value.as_deref() == Some(value), "{answer:?}");
+            Ok(())
+        });
+    }
     ["tuned", ""]
         .into_iter()
         .for_each(|it| s.ask_every_version(&format!("group {it:?}"), &describe(GROUP, it, None)));
     s.ask("groups", 1, &list_config_resources::ListConfigResourcesRequest { resource_types: vec![GROUP] });
     s.ask_every_version("layered topic", &layered);
-    s.ask_every_version("layered broker", &describe(BROKER, "0", Some("message.max.bytes")));
+    s.ask_every_version("layered broker", &broker);
 }

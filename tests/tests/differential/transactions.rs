@@ -288,15 +288,7 @@ fn offsets(s: &mut Session, version: i16) {
     let (log, producer) = (s.create(topic(&name, 1, 1)), producer(s, &name));
     let fetch = |s: &mut Session, what: &str| {
         for require_stable in [false, true] {
-            let (name, partition_indexes) = (log.topic.clone(), vec![log.index]);
-            let topics =
-                Some(vec![offset_fetch::TopicRequest { name, partition_indexes, ..Default::default() }]);
-            let request = offset_fetch::OffsetFetchRequest {
-                group_id: GROUP.into(),
-                topics,
-                require_stable,
-                ..Default::default()
-            };
+            let request = offset_fetch::OffsetFetchRequest { require_stable, ..log.committed(GROUP) };
             s.ask(&format!("{what} at {version}, stable {require_stable}"), 7, &request);
         }
     };

@@ -1,11 +1,10 @@
 //! Running one of Kafka's tools.
 
-use std::io::{Seek, Write};
 use std::process::Command;
 use std::sync::Once;
 
 use klamm_tests::raw::{Partition, StoredBatch};
-use klamm_tests::{Cluster, Process, Program};
+use klamm_tests::{Cluster, Process, Program, input_of};
 use serde_json::Value;
 
 /// The first use may download Kafka, which takes longer than a test waits for anything.
@@ -24,13 +23,10 @@ pub fn install() {
 /// Starts a tool. `line` is its name and arguments, split at spaces; `input` is its standard input.
 pub fn start(cluster: &Cluster, line: &str, input: &str) -> Process {
     install();
-    let mut input_file = tempfile::tempfile().unwrap();
-    input_file.write_all(input.as_bytes()).unwrap();
-    input_file.rewind().unwrap();
     let (_, output) = tempfile::NamedTempFile::new_in(cluster.scratch()).unwrap().keep().unwrap();
 
     let mut command = Command::new(Program::ApacheKafka.path());
-    command.args(line.split(' ')).stdin(input_file).current_dir(cluster.scratch());
+    command.args(line.split(' ')).stdin(input_of(input)).current_dir(cluster.scratch());
     // Short runs start sooner without the optimising compiler.
     command.env("KAFKA_OPTS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC");
     Process::start(&mut command, &output)

@@ -7,9 +7,8 @@ use std::{fs, thread};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use klamm_protocol::Timestamp;
-use klamm_protocol::messages::alter_user_scram_credentials::{AlterUserScramCredentialsRequest, Upsertion};
 use klamm_security::ScramHash;
-use klamm_tests::raw::{Connection, only, succeeded};
+use klamm_tests::raw::Connection;
 use klamm_tls::{Issued, Validity};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -18,7 +17,7 @@ use crate::load::{Load, TOPIC, audit};
 use crate::scenario::{Scenario, cluster, scenario};
 use crate::shell::{eventually, pipe, run};
 
-const ALWAYS: Validity = Validity { from: Timestamp(0), until: Timestamp(4_000_000_000_000) };
+pub const ALWAYS: Validity = Validity { from: Timestamp(0), until: Timestamp(4_000_000_000_000) };
 
 #[test]
 #[ignore = "needs Kubernetes; run tests/kubernetes"]
@@ -68,7 +67,7 @@ fn a_load_balancer_serves_a_given_secret_which_may_be_missing_broken_or_renewed(
         let tls = json!({"secretName": "given"});
         let outside = json!({"name": "outside", "port": 9094, "type": "LoadBalancer", "tls": tls, "authentication": "MutualTls"});
         s.apply(&cluster(json!({"listeners": [{"name": "clients", "port": 9092}, outside], "config": {"super.users": "User:shop;User:CN=shop"}})))?;
-        await_message(s, "Exposing", "no load balancer yet")?;
+        s.await_message("Ready", "Exposing", "no load balancer yet")?;
 
         // No provider is at hand, so each Service's own address stands in for its load balancer's.
         let mut hosts = Vec::new();
@@ -81,7 +80,7 @@ fn a_load_balancer_serves_a_given_secret_which_may_be_missing_broken_or_renewed(
             )?;
             hosts.push(address.as_str().unwrap_or_default().to_owned());
         }
-        await_message(s, "Exposing", "Secret given does not exist")?;
+        s.await_message("Ready", "Exposing", "Secret given does not exist")?;
         let authority = Issued::authority("given", ALWAYS)?;
         let give = |certificate: &str, key: &str| {
             let files = json!({"tls.crt": certificate, "tls.key": key, "ca.crt": authority.certificate});
@@ -101,8 +100,8 @@ fn a_load_balancer_serves_a_given_secret_which_may_be_missing_broken_or_renewed(
         let (lives, second) = (s.lives()?, authority.sign("brokers", &hosts, ALWAYS)?);
         let sent = client.produce_during(|| {
             give(&second.certificate, first.key.reveal())?;
-            await_message(
-                s,
+            s.await_message(
+                "Ready",
                 "InvalidCertificate",
                 "Secret given: tls.crt does not start with the certificate",
             )?;
@@ -244,26 +243,9 @@ fn served(address: &str) -> Result<String> {
     Ok(certificate.with_context(|| format!("{address} showed no certificate: {output}"))?.to_owned())
 }
 
-fn await_message(s: &Scenario, reason: &str, words: &str) -> Result<()> {
-    eventually(words, || {
-        let message = s.await_condition("Ready", reason)?;
-        ensure!(message.contains(words), "{message}");
-        Ok(())
-    })
-}
-
 fn add_user(s: &Scenario, name: &str, password: &str) -> Result<()> {
-    let (salt, iterations) = (b"sixteen bytes ..", 4096);
-    let upsertion = Upsertion {
-        name: name.into(),
-        mechanism: 2,
-        iterations,
-        salt: salt.to_vec().into(),
-        salted_password: ScramHash::Sha512.stretch(&password.into(), salt, iterations).into(),
-    };
-    let request = AlterUserScramCredentialsRequest { upsertions: vec![upsertion], ..Default::default() };
     eventually("the user", || {
         let address = s.bootstrap().to_socket_addrs()?.next().context("no address")?;
-        succeeded(only(Connection::open(address)?.call(0, &request)?.results)?.error_code)
+        Connection::open(address)?.set_password(name, ScramHash::Sha512, Some(password))
     })
 }

@@ -7,11 +7,12 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::consumer::BaseConsumer;
 use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, Producer, ProducerContext};
 use rdkafka::{ClientConfig, ClientContext, Message};
 
 use crate::shell::{KCAT, eventually, run};
+use crate::subscriber::Subscriber;
 
 pub const TOPIC: &str = "ledger";
 pub const PARTITIONS: usize = 3;
@@ -68,7 +69,7 @@ impl Load {
             .set("auto.commit.interval.ms", "1000")
             .set("session.timeout.ms", "10000")
             .create()?;
-        consumer.subscribe(&[topic])?;
+        let consumer = Subscriber::new(consumer, &[topic]);
 
         let (name, shared) = (topic.to_owned(), Arc::clone(&progress));
         let producer = std::thread::spawn(move || produce(&producer, &name));

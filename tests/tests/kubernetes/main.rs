@@ -19,6 +19,8 @@ mod scaling;
 mod scenario;
 mod shell;
 mod storage;
+#[path = "../shared/subscriber.rs"]
+mod subscriber;
 mod topics;
 mod users;
 

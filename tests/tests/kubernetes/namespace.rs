@@ -84,6 +84,14 @@ impl Namespace {
         self.await_reason("kafkacluster/main", kind, reason)
     }
 
+    pub fn await_message(&self, kind: &str, reason: &str, text: &str) -> Result<()> {
+        eventually(&format!("a message with {text:?}"), || {
+            let message = self.await_condition(kind, reason)?;
+            ensure!(message.contains(text), "it is {message:?}");
+            Ok(())
+        })
+    }
+
     /// Waits for the pods first: just after a kill, the cluster's status may not have noticed it yet.
     pub fn await_healthy(&self) -> Result<()> {
         eventually("every pod to be ready", || {

@@ -6,7 +6,6 @@ use serde_json::{Value, json};
 use crate::census::Census;
 use crate::kafka_admin::KafkaAdmin;
 use crate::load::{Load, TOPIC};
-use crate::namespace::Namespace;
 use crate::scenario::{cluster, next_image, scenario, scenario_alone};
 use crate::shell::{eventually, run, variable};
 
@@ -17,14 +16,6 @@ impl Drop for Cordon {
     fn drop(&mut self) {
         drop(run(&format!("kubectl uncordon {}", self.0)));
     }
-}
-
-fn await_message(s: &Namespace, kind: &str, reason: &str, text: &str) -> Result<()> {
-    eventually(&format!("a message with {text:?}"), || {
-        let message = s.await_condition(kind, reason)?;
-        ensure!(message.contains(text), "it is {message:?}");
-        Ok(())
-    })
 }
 
 #[test]
@@ -65,7 +56,7 @@ fn a_bad_image_stops_at_one_pod_and_a_revert_heals_it() -> Result<()> {
         // It has no broker in it.
         let image = variable("KLAMM_TEST_BUSYBOX")?;
         s.patch(json!({"image": image, "rollout": {"progressDeadlineSeconds": 3}}))?;
-        await_message(s, "Stalled", "ProgressDeadlineExceeded", "/klamm")?;
+        s.await_message("Stalled", "ProgressDeadlineExceeded", "/klamm")?;
         s.await_condition("Available", "Serving")?;
         load.await_progress()?;
 
@@ -93,7 +84,7 @@ fn an_annotation_restarts_the_leader_last_and_an_outage_can_be_forbidden() -> Re
         s.start(json!({"topics": topics(2), "config": config, "rollout": {"unavoidableOutage": "Block"}}))?;
         let (load, census, before) = (Load::start(&s.bootstrap(), TOPIC)?, Census::start(s)?, s.lives()?);
         s.kubectl("annotate kafkacluster/main klamm.io/restart=once")?;
-        await_message(s, "Stalled", "UnavoidableOutage", "thin-")?;
+        s.await_message("Stalled", "UnavoidableOutage", "thin-")?;
         ensure!(s.lives()? == before, "a broker was restarted");
 
         let leader = format!("main-kafka-{}", s.status()?["activeController"]);
@@ -144,7 +135,7 @@ fn live_settings_and_an_operator_upgrade_restart_nothing() -> Result<()> {
 fn a_cluster_that_never_started_is_repaired_and_a_restart_can_be_forced() -> Result<()> {
     scenario("repair", |s| {
         s.apply(&cluster(json!({"resources": {"requests": {"cpu": 4000}}})))?;
-        await_message(s, "Ready", "WaitingForPods", "cannot be scheduled")?;
+        s.await_message("Ready", "WaitingForPods", "cannot be scheduled")?;
         s.start(json!({}))?;
         let (load, before) = (Load::start(&s.bootstrap(), TOPIC)?, s.lives()?);
 

@@ -1,14 +1,15 @@
 //! Running programs, and waiting for conditions.
 
-use std::io::{Seek, Write};
 use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
+use klamm_tests::input_of;
 
 /// Without `-E`, kcat gives up when its first connection fails, as one to a replaced pod may.
-pub const KCAT: &str = "kcat -E";
+/// Without `-m`, it waits only five seconds for metadata.
+pub const KCAT: &str = "kcat -E -m 60";
 
 const PATIENCE: Duration = Duration::from_secs(180);
 
@@ -18,14 +19,11 @@ pub fn run(line: &str) -> Result<String> {
 }
 
 pub fn pipe(input: &str, line: &str) -> Result<String> {
-    let mut stdin = tempfile::tempfile()?;
-    stdin.write_all(input.as_bytes())?;
-    stdin.rewind()?;
     let output = Command::new("timeout")
         .args(["--foreground", &(PATIENCE.as_secs() + 10).to_string()])
         .args(line.split_whitespace())
         .current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(".."))
-        .stdin(stdin)
+        .stdin(input_of(input))
         .output()
         .with_context(|| format!("cannot run `{line}`"))?;
     let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));

@@ -68,7 +68,7 @@ fn topics_follow_their_declarations() -> Result<()> {
 
 fn an_existing_topic_is_adopted_and_changed(s: &Scenario, admin: &KafkaAdmin) -> Result<()> {
     admin.create("old", 3, ("segment.ms", "7000000"))?;
-    pipe("kept\n", &format!("{KCAT} -P -b {} -t old", s.bootstrap()))?;
+    pipe("kept\n", &format!("{KCAT} -P -b {} -t old -X enable.idempotence=true", s.bootstrap()))?;
     s.apply(&topic(s, "old", json!({"partitions": 2})))?;
     ensure!(await_topic(s, "old", "PartitionsCannotDecrease")?.contains("set partitions to 3"));
 

@@ -5,17 +5,15 @@ use std::fs;
 use anyhow::{Context, Result, ensure};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use klamm_protocol::Timestamp;
-use klamm_tls::{Issued, Validity};
+use klamm_tls::Issued;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::install::HOME;
+use crate::listeners::ALWAYS;
 use crate::namespace::Namespace;
 use crate::scenario::{Scenario, scenario};
 use crate::shell::{eventually, expect_refusal, pipe, run};
-
-const ALWAYS: Validity = Validity { from: Timestamp(0), until: Timestamp(4_000_000_000_000) };
 
 /// A user of the cluster in `home`.
 pub fn user(home: &Namespace, name: &str, mut spec: Value) -> Value {

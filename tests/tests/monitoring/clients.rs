@@ -5,13 +5,13 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use klamm_protocol::messages::offset_commit::{OffsetCommitRequest, PartitionRequest, TopicRequest};
-use klamm_protocol::{ErrorCode, Offset};
 use klamm_tests::Cluster;
 use klamm_tests::raw::{Batch, Partition};
 use rdkafka::ClientConfig;
-use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::consumer::BaseConsumer;
 use rdkafka::producer::{BaseProducer, BaseRecord};
+
+use crate::subscriber::Subscriber;
 
 pub fn config(cluster: &Cluster) -> ClientConfig {
     let mut config = ClientConfig::new();
@@ -40,7 +40,7 @@ impl Load {
             .set("auto.commit.interval.ms", "200")
             .create()
             .unwrap();
-        consumer.subscribe(&[topic]).unwrap();
+        let consumer = Subscriber::new(consumer, &[topic]);
         let flags = Arc::new(Flags::default());
         let shared = Arc::clone(&flags);
         let thread = thread::spawn(move || {
@@ -78,18 +78,5 @@ pub fn write(cluster: &Cluster, partition: &Partition, records: usize) {
 /// Commits for a group without members.
 #[track_caller]
 pub fn commit(cluster: &Cluster, group: &str, offsets: &[(&Partition, i64)]) {
-    let topics = offsets.iter().map(|(partition, offset)| TopicRequest {
-        topic_id: partition.topic_id,
-        partitions: vec![PartitionRequest {
-            partition_index: partition.index,
-            committed_offset: Offset(*offset),
-            ..Default::default()
-        }],
-        ..Default::default()
-    });
-    let request =
-        OffsetCommitRequest { group_id: group.to_owned(), topics: topics.collect(), ..Default::default() };
-    let response = cluster.node(cluster.coordinator(group)).connect().call(10, &request).unwrap();
-    let mut answers = response.topics.iter().flat_map(|topic| &topic.partitions);
-    assert!(answers.all(|answer| answer.error_code == ErrorCode::NONE), "{response:?}");
+    offsets.iter().for_each(|(partition, offset)| cluster.commit(group, partition, *offset));
 }

@@ -6,15 +6,13 @@ use std::thread;
 use std::time::UNIX_EPOCH;
 
 use anyhow::{Context, ensure};
-use klamm_protocol::ErrorCode;
-use klamm_protocol::messages::offset_commit::{OffsetCommitRequest, PartitionRequest, TopicRequest};
 use klamm_tests::raw::{topic, topic_on};
 use klamm_tests::{Authority, Cluster, PATIENCE, Program};
-use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 
 use crate::clients::{commit, config, write};
 use crate::page::{expect, series_in, series_of};
+use crate::subscriber::Subscriber;
 use crate::{A, B};
 
 #[test]
@@ -30,8 +28,7 @@ fn lag_equals_what_kafka_consumer_groups_describes() {
     let join = |protocol| {
         let mut config = config(&cluster);
         config.set("group.id", protocol).set("group.protocol", protocol).set("enable.auto.commit", "false");
-        let consumer: BaseConsumer = config.create().unwrap();
-        consumer.subscribe(&["orders"]).unwrap();
+        let consumer: Subscriber = Subscriber::new(config.create().unwrap(), &["orders"]);
         cluster.eventually("the consumer reads", || {
             Ok(consumer.poll(PATIENCE).context("nothing yet")?.map(drop)?)
         });
@@ -167,20 +164,8 @@ fn thousands_of_groups_all_show_but_not_one_whose_name_would_swell_the_page() {
     let cluster = Cluster::of(1).set("offsets.topic.num.partitions", 1).start();
     let partition = cluster.create_one(topic("orders", 1, 1));
     commit(&cluster, &"x".repeat(30_000), &[(&partition, 0)]);
-    let partitions = vec![PartitionRequest::default()];
-    let topics = vec![TopicRequest { topic_id: partition.topic_id, partitions, ..Default::default() }];
     let mut connection = cluster.connect();
-    for number in 0..GROUPS {
-        let request = OffsetCommitRequest {
-            group_id: number.to_string(),
-            topics: topics.clone(),
-            ..Default::default()
-        };
-        assert_eq!(
-            connection.call(10, &request).unwrap().topics[0].partitions[0].error_code,
-            ErrorCode::NONE
-        );
-    }
+    (0..GROUPS).for_each(|number| connection.commit(&number.to_string(), &partition, 0).unwrap());
     cluster.eventually("every other group has its lag", || {
         let series = series_of(cluster.node(A))?;
         let shown = series.keys().filter(|name| name.starts_with("kafka_consumergroup_lag{")).count();

@@ -7,6 +7,8 @@
 
 mod clients;
 mod page;
+#[path = "../shared/subscriber.rs"]
+mod subscriber;
 
 mod alerts;
 mod dashboards;

@@ -13,6 +13,7 @@ use rdkafka::producer::{FutureProducer, FutureRecord, Producer};
 use rdkafka::{ClientConfig, ClientContext, Message, Offset, TopicPartitionList};
 
 use crate::driver::Driver;
+use crate::subscriber::Subscriber;
 
 type Events = Arc<Mutex<Vec<String>>>;
 
@@ -82,8 +83,7 @@ impl Driver for Librdkafka {
                 let reporter = Reporter { name: name.into(), events: self.events.clone() };
                 let consumer: BaseConsumer<_> =
                     config.set("client.id", name).create_with_context(reporter)?;
-                consumer.subscribe(&[topic])?;
-                self.members.insert(name.into(), Member::start(consumer));
+                self.members.insert(name.into(), Member::start(Subscriber::new(consumer, &[topic])));
             }
             ["close", name] => drop(self.members.remove(name)),
             _ => bail!("unknown order"),
@@ -106,13 +106,13 @@ impl Drop for Librdkafka {
 
 /// A consumer that polls on a thread of its own.
 struct Member {
-    consumer: Arc<BaseConsumer<Reporter>>,
+    consumer: Arc<Subscriber<Reporter>>,
     closing: Arc<AtomicBool>,
     thread: Option<JoinHandle<()>>,
 }
 
 impl Member {
-    fn start(consumer: BaseConsumer<Reporter>) -> Self {
+    fn start(consumer: Subscriber<Reporter>) -> Self {
         let (consumer, closing) = (Arc::new(consumer), Arc::new(AtomicBool::new(false)));
         let (polled, told_to_close) = (consumer.clone(), closing.clone());
         let thread = thread::spawn(move || {

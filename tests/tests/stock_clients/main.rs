@@ -6,6 +6,8 @@ mod driver;
 mod group;
 mod librdkafka;
 mod program;
+#[path = "../shared/subscriber.rs"]
+mod subscriber;
 mod tail;
 
 mod connect;

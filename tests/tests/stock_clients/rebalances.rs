@@ -101,8 +101,8 @@ pub fn a_pattern_follows_topics(library: Library, assignor: &str) {
     let first = cluster.create(topic("news-1", 2, 1));
     cluster.create(topic("old-news-1", 2, 1));
     let mut driver = library.start(&cluster);
-    // One at a time: Java members that join together can briefly share a partition, probably because
-    // one that is still taking up its first partitions lists none.
+    // One at a time. Until Java has the names of its assigned topics, it reports that it owns nothing, and
+    // may take the partitions up before the reply comes. Kafka too has by then freed the other's share.
     for (name, members) in [("a", &["a"][..]), ("b", &["a", "b"])] {
         driver.order(&format!("consumer {name} readers ^news-[0-9]+$ {assignor}"));
         settle(&cluster, &*driver, "readers", members, &first);
@@ -138,12 +138,13 @@ pub fn a_live_group_changes_its_protocol_and_back(library: Library, classic_assi
             ("close c".to_owned(), &["d", "e"], "consumer"),
             ("close d".to_owned(), &["e"], "classic"),
             (join("f", classic), &["e", "f"], "classic"),
+            ("close e".to_owned(), &["f"], "classic"),
         ] {
             driver.order(&order);
             settle(&cluster, &*driver, group, members, &partitions);
             wait_for_type(&cluster, group, group_type);
         }
-        driver.order("close e");
+        // Closed in the middle of a rebalance, librdkafka may announce partitions that it never revokes.
         driver.order("close f");
     }
 }

@@ -3,9 +3,9 @@
 mod calls;
 mod duplicate;
 mod inbox;
-mod memory;
 mod search;
 mod session;
+mod voters;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
@@ -37,7 +37,7 @@ pub struct LinkConfig {
     clean_epoch: Option<BrokerEpoch>,
     /// Whom to ask first: the listed voters, and this node's own controller.
     voters: Vec<Voter>,
-    memory_file: PathBuf,
+    voters_file: PathBuf,
     heartbeat_interval: Duration,
     session_timeout: Duration,
 }
@@ -71,7 +71,7 @@ impl LinkConfig {
             cluster_id,
             clean_epoch,
             voters: settings.voters.iter().cloned().chain(own).collect(),
-            memory_file: settings.log_dir.join(memory::FILE),
+            voters_file: settings.log_dir.join(voters::FILE),
             heartbeat_interval: settings.cluster.heartbeat_interval,
             session_timeout: settings.cluster.session_timeout,
         }
@@ -86,7 +86,7 @@ struct Shared {
     config: LinkConfig,
     host: Host,
     inbox: Inbox,
-    memory: watch::Sender<memory::Memory>,
+    known_voters: watch::Sender<voters::KnownVoters>,
     outbox: Mutex<Outbox>,
     outbox_changed: Notify,
     connection: watch::Sender<Option<Connection>>,
@@ -127,7 +127,7 @@ impl Link {
             config,
             host,
             inbox: Inbox::default(),
-            memory: watch::Sender::default(),
+            known_voters: watch::Sender::default(),
             outbox: Mutex::new(outbox),
             outbox_changed: Notify::new(),
             connection: watch::Sender::new(None),
@@ -186,7 +186,12 @@ impl Link {
 
     /// Whether the active controller last counted this node among the quorum's members.
     pub fn is_listed_as_voter(&self) -> bool {
-        self.0.memory.borrow().voters.iter().any(|voter| voter.id == Some(self.0.config.registration.id))
+        self.0
+            .known_voters
+            .borrow()
+            .voters
+            .iter()
+            .any(|voter| voter.id == Some(self.0.config.registration.id))
     }
 
     pub fn is_connected(&self) -> bool {
@@ -196,12 +201,12 @@ impl Link {
 
 impl Shared {
     async fn run(&self) -> LinkError {
-        if let Err(error) = memory::load(self).await {
+        if let Err(error) = voters::load(self).await {
             return error;
         }
         tokio::select! {
             biased;
-            never = memory::keep_saved(self) => match never {},
+            never = voters::keep_saved(self) => match never {},
             error = session::keep_open(self) => error,
         }
     }

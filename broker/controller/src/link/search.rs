@@ -16,7 +16,7 @@ use tokio::time::sleep;
 use tonic::Status;
 use tonic::transport::Channel;
 
-use super::{Shared, memory};
+use super::{Shared, voters};
 use crate::convert;
 
 /// The answer to CreateTopics lists every setting of every topic.
@@ -61,8 +61,9 @@ pub(super) async fn find(link: &Shared, cluster: Option<ClusterId>) -> Found {
     };
     let (mut asking, mut referrals, mut asked) =
         (FuturesUnordered::new(), FuturesUnordered::new(), Vec::new());
-    let mut named: Vec<_> = link.config.voters.iter().chain(&link.memory.borrow().voters).cloned().collect();
-    let most = named.len() + memory::MAX_VOTERS;
+    let mut named: Vec<_> =
+        link.config.voters.iter().chain(&link.known_voters.borrow().voters).cloned().collect();
+    let most = named.len() + voters::MAX_VOTERS;
     let mut warnings = tokio::time::interval(WARN_EVERY);
     warnings.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
     warnings.reset();
@@ -98,7 +99,7 @@ async fn refer(
     sleep(pause).await;
     let answer =
         client.list_voters(ListVotersRequest { cluster_id: convert::cluster_id_to_rpc(cluster) }).await;
-    (client, answer.map(|voters| memory::voters_from_rpc(voters.into_inner())).unwrap_or_default())
+    (client, answer.map(|voters| voters::from_rpc(voters.into_inner())).unwrap_or_default())
 }
 
 fn connect(link: &Shared, voter: &Voter) -> ControllerClient<Channel> {
@@ -121,7 +122,7 @@ async fn ask(link: &Shared, voter: &Voter, cluster: Option<ClusterId>) -> Result
         )));
     }
     let generation = Generation(active.generation);
-    if generation < link.memory.borrow().generation {
+    if generation < link.known_voters.borrow().generation {
         return Err(Status::failed_precondition("the quorum was rebuilt without this node"));
     }
     Ok(Found { id, generation, client })

@@ -16,8 +16,8 @@ use tokio_util::sync::CancellationToken;
 use tonic::{Code, Status, Streaming};
 
 use super::duplicate::Refusals;
-use super::memory::{self, Memory};
 use super::search::{self, Backoff, Found};
+use super::voters::{self, KnownVoters};
 use super::{Connection, Shared};
 use crate::{LinkError, convert};
 
@@ -168,8 +168,8 @@ async fn listen(
             Down::Pulse(rpc::Pulse { may_stop: true }) => link.may_stop.cancel(),
             Down::Pulse(_) => {}
             Down::Voters(voters) => {
-                let voters = memory::voters_from_rpc(voters);
-                link.memory.send_replace(Memory { generation: found.generation, voters });
+                let voters = voters::from_rpc(voters);
+                link.known_voters.send_replace(KnownVoters { generation: found.generation, voters });
             }
             Down::Batch(batch) => link.inbox.add_batch(Batch::decode(&batch)?, epoch)?,
             Down::Snapshot(part) if snapshot.len() < MAX_SNAPSHOT_BYTES => {

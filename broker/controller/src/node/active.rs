@@ -27,6 +27,9 @@ use crate::ControllerError;
 const MAX_ADMIN_REQUESTS: usize = 1024;
 /// Past this many uncommitted records, admin requests are turned away.
 const MAX_BACKLOG: i64 = 100_000;
+/// Past this many, registrations and refused ports wait. Each may rewrite thousands of partitions, and a hundred
+/// in a row would keep Raft from its heartbeats.
+const BUSY_BACKLOG: i64 = 20_000;
 /// The longest that an admin reply waits for brokers that are alive but slow.
 const MAX_WAIT_FOR_BROKERS: Duration = Duration::from_secs(10);
 const PROBE_TIMEOUT: Duration = Duration::from_millis(500);
@@ -101,6 +104,19 @@ impl Active {
         }
     }
 
+    /// Waits while many records are uncommitted. Decide next, with no other wait in between.
+    pub async fn await_room(&self) {
+        let mut committed = self.committed.subscribe();
+        while self.backlog() > BUSY_BACKLOG {
+            // `self` keeps the sender alive.
+            let _ = committed.changed().await;
+        }
+    }
+
+    fn backlog(&self) -> i64 {
+        self.state.lock().decider.offset().0 - self.committed.borrow().0
+    }
+
     pub async fn commit<C: Command>(&self, command: C) -> Result<C::Reply, Status> {
         let (reply, offset) = self.decide(command);
         self.await_commit(offset).await.map(|()| reply)
@@ -109,8 +125,7 @@ impl Active {
     /// Commits an admin request, then waits up to `patience` for every live broker to have acted on it.
     pub async fn publish<C: Command>(&self, command: C, patience: Duration) -> Result<C::Reply, Status> {
         let deadline = tokio::time::Instant::now() + patience.min(MAX_WAIT_FOR_BROKERS);
-        let backlog = self.state.lock().decider.offset().0 - self.committed.borrow().0;
-        let place = self.admin_requests.try_acquire().ok().filter(|_| backlog <= MAX_BACKLOG);
+        let place = self.admin_requests.try_acquire().ok().filter(|_| self.backlog() <= MAX_BACKLOG);
         let _place = place.ok_or_else(|| Status::resource_exhausted("the controller is too busy"))?;
         let (reply, offset) = self.decide(command);
         self.await_commit(offset).await?;
@@ -190,6 +205,51 @@ impl Active {
         };
         let outcome = timeout(PROBE_TIMEOUT, self.host.network.knock(&endpoint.host, endpoint.port)).await;
         let refused = matches!(outcome, Ok(Err(error)) if error.kind() == io::ErrorKind::ConnectionRefused);
+        if refused {
+            self.await_room().await;
+        }
         (broker, refused)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+    use klamm_metadata::decide::{AllocateProducerIds, Register, TakeOver};
+    use klamm_metadata::{Image, Policy, Registration};
+    use klamm_protocol::ClusterId;
+
+    use super::*;
+
+    #[test]
+    fn there_is_room_again_once_the_backlog_has_been_committed() {
+        let host = Host::real();
+        let policy = Policy {
+            session_timeout: Duration::from_secs(3),
+            default_partitions: 1,
+            delete_topics: true,
+            preferred_leader_interval: None,
+            initial_credentials: Vec::new(),
+            fixed: Default::default(),
+        };
+        let decider = Decider::new(Image::default(), policy, host.random.fork(), host.clock.now());
+        let active = Active::new(Term(1), decider, host, Arc::default());
+        active.decide(TakeOver { cluster_id: ClusterId([7; 16]), previous_controller: None });
+        let registration = Registration { max_metadata_version: 1, ..Default::default() };
+        let register = Register { registration, cluster_id: None, clean_epoch: None, current_epoch: None };
+        let session = active.decide(register).0.unwrap();
+        assert!(active.await_room().now_or_never().is_some());
+
+        for _ in 0..BUSY_BACKLOG {
+            active
+                .decide(AllocateProducerIds { sender: session.broker, sender_epoch: session.epoch })
+                .0
+                .unwrap();
+        }
+        let mut room = Box::pin(active.await_room());
+        for (committed, has_room) in [(0, false), (1, false), (2, true)] {
+            active.committed.send_replace(MetadataOffset(committed));
+            assert_eq!(room.as_mut().now_or_never().is_some(), has_room, "at offset {committed}");
+        }
     }
 }

@@ -2,13 +2,9 @@
 
 mod active;
 mod admin;
-mod declared;
-mod declared_users;
-mod forward;
+mod brokers;
 mod rebuild;
-mod service;
-mod session;
-mod setup;
+mod snapshots;
 mod store;
 mod upkeep;
 mod voters;
@@ -21,7 +17,7 @@ use std::time::Duration;
 use klamm_host::Host;
 use klamm_host::net::Listener;
 use klamm_metadata::decide::TakeOver;
-use klamm_metadata::{Decider, Image, METADATA_VERSIONS, Policy};
+use klamm_metadata::{Decider, Image, METADATA_VERSIONS, Policy, RAFT_LOG_NAME};
 use klamm_protocol::{ClusterId, DiskId, NodeId};
 use klamm_quorum::{Quorum, QuorumConfig, Role, Term};
 use klamm_rpc::admin::admin_server::AdminServer;
@@ -36,6 +32,7 @@ use tonic::service::Routes;
 use crate::ControllerError;
 use active::{Active, Elections};
 pub use rebuild::Rebuild;
+use snapshots::Snapshots;
 use store::{Committed, Store};
 
 const HAND_OVER_TIMEOUT: Duration = Duration::from_secs(2);
@@ -55,7 +52,7 @@ pub struct ControllerConfig {
 impl ControllerConfig {
     /// `cluster_id` is the cluster that the disk belongs to.
     pub fn new(settings: &NodeSettings, disk_id: DiskId, cluster_id: Option<ClusterId>) -> ControllerConfig {
-        let folder = settings.log_dir.join("__cluster_metadata");
+        let folder = settings.log_dir.join(RAFT_LOG_NAME);
         let mut quorum =
             QuorumConfig { cluster_id, ..QuorumConfig::new(settings.node_id, disk_id, folder, [].into()) };
         quorum.founding_wait = settings.founding_wait;
@@ -104,6 +101,7 @@ struct Node {
     host: Host,
     quorum: Quorum,
     committed: watch::Receiver<Committed>,
+    snapshots: Snapshots,
     active: watch::Sender<Option<Arc<Active>>>,
     elections: Arc<Elections>,
     failure: watch::Sender<Option<ControllerError>>,
@@ -121,13 +119,14 @@ impl Controller {
         host: Host,
     ) -> Result<Controller, ControllerError> {
         let (store, committed) = watch::channel(Committed::default());
-        let store = Store(store, config.metadata_versions.clone());
+        let store = Store { committed: store, reads: config.metadata_versions.clone() };
         let quorum = Quorum::start(config.quorum.clone(), host.clone(), store).await?;
         let node = Arc::new(Node {
             config,
             host,
             quorum,
             committed,
+            snapshots: Snapshots::default(),
             active: watch::Sender::new(None),
             elections: Arc::default(),
             failure: watch::Sender::new(None),
@@ -187,7 +186,7 @@ impl Node {
         let handle = Controller(Arc::clone(&self));
         let routes = Routes::new(self.quorum.service())
             .add_service(ControllerServer::new(handle.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES))
-            .add_service(AdminServer::new(handle).max_decoding_message_size(klamm_rpc::MAX_MESSAGE_BYTES));
+            .add_service(AdminServer::new(handle).max_decoding_message_size(MAX_MESSAGE_BYTES));
         let serving = async {
             if let Err(error) = klamm_rpc::serve(listener, routes, self.closing.cancelled()).await {
                 self.fail(ControllerError::Listener(error.to_string()));

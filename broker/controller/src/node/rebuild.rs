@@ -26,8 +26,8 @@ pub struct Rebuild {
 impl Rebuild {
     pub fn prepare(config: &ControllerConfig, host: &Host) -> Result<Rebuild, ControllerError> {
         let (store, committed) = watch::channel(Committed::default());
-        let survivor =
-            Survivor::open(&config.quorum, host, &mut Store(store, config.metadata_versions.clone()))?;
+        let mut store = Store { committed: store, reads: config.metadata_versions.clone() };
+        let survivor = Survivor::open(&config.quorum, host, &mut store)?;
         let image = Arc::clone(&committed.borrow().image);
         Ok(Rebuild { image, voters: survivor.voters(), log_end: survivor.log_end(), survivor })
     }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use klamm_metadata::{Batch, Changes, Image};
 use klamm_protocol::MetadataOffset;
-use klamm_quorum::{MachineError, StateMachine};
+use klamm_quorum::{DeferredSnapshot, MachineError, StateMachine};
 use tokio::sync::watch;
 
 /// A broker that is further behind than either of these gets a snapshot.
@@ -30,21 +30,12 @@ struct RecentBatch {
     bytes: Bytes,
 }
 
-/// What takes a broker further.
-pub(super) enum Next {
-    /// A batch, and the offset that it leads to.
-    Batch(Bytes, MetadataOffset),
-    Snapshot(Arc<Image>),
-}
-
 impl Committed {
-    pub fn next_after(&self, offset: MetadataOffset) -> Next {
-        let position = self.recent.binary_search_by_key(&offset, |batch| batch.after).ok();
+    /// The batch that takes a broker on from `offset`, and where it leads. Without one, it needs a snapshot.
+    pub fn batch_after(&self, offset: MetadataOffset) -> Option<(Bytes, MetadataOffset)> {
+        let position = self.recent.binary_search_by_key(&offset, |batch| batch.after).ok()?;
         // A broker's first image must hold its own registration, and only the latest is sure to.
-        match position.and_then(|position| self.recent.get(position)).filter(|_| offset.0 > 0) {
-            Some(batch) => Next::Batch(batch.bytes.clone(), batch.end),
-            None => Next::Snapshot(Arc::clone(&self.image)),
-        }
+        self.recent.get(position).filter(|_| offset.0 > 0).map(|batch| (batch.bytes.clone(), batch.end))
     }
 
     /// The first Raft entry that an image at `offset` lacks, if that is a recent one.
@@ -64,28 +55,37 @@ impl Committed {
     }
 }
 
-/// With the metadata versions that this node reads.
-pub(super) struct Store(pub watch::Sender<Committed>, pub RangeInclusive<i16>);
+pub(super) struct Store {
+    pub committed: watch::Sender<Committed>,
+    /// The metadata versions that this node reads.
+    pub reads: RangeInclusive<i16>,
+}
 
 impl StateMachine for Store {
     fn apply(&mut self, position: MetadataOffset, entry: Option<Bytes>) -> Result<(), MachineError> {
         let Some(entry) = entry else { return Ok(()) };
-        let mut image = Image::clone(&self.0.borrow().image);
+        let mut image = Image::clone(&self.committed.borrow().image);
         image.apply(Batch::decode(&entry)?, &mut Changes::default())?;
-        image.check_version(&self.1)?;
+        image.check_version(&self.reads)?;
         // A copy, since the entry may be a view of a far larger buffer.
-        self.0.send_modify(|committed| committed.advance(position, image, Bytes::copy_from_slice(&entry)));
+        self.committed
+            .send_modify(|committed| committed.advance(position, image, Bytes::copy_from_slice(&entry)));
         Ok(())
     }
 
     fn snapshot(&self) -> Result<Bytes, MachineError> {
-        Ok(self.0.borrow().image.snapshot()?)
+        self.defer_snapshot()()
+    }
+
+    fn defer_snapshot(&self) -> DeferredSnapshot {
+        let image = Arc::clone(&self.committed.borrow().image);
+        Box::new(move || Ok(image.snapshot()?))
     }
 
     fn restore(&mut self, _: MetadataOffset, snapshot: Bytes) -> Result<(), MachineError> {
         let image = Arc::new(Image::from_snapshot(&snapshot)?);
-        image.check_version(&self.1)?;
-        self.0.send_replace(Committed { image, ..Committed::default() });
+        image.check_version(&self.reads)?;
+        self.committed.send_replace(Committed { image, ..Committed::default() });
         Ok(())
     }
 }

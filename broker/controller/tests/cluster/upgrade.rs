@@ -1,14 +1,16 @@
 //! A rolling upgrade, its rollback, and the operator's calls around them.
 
+use std::time::Instant;
+
 use klamm_controller::LinkError;
-use klamm_protocol::ErrorCode;
+use klamm_protocol::{ErrorCode, NodeId};
 use klamm_rpc::admin::may_stop_response::Verdict;
 use klamm_rpc::admin::plan_request::Change;
 use klamm_rpc::admin::{self, MetadataVersion};
 use tonic::{Code, Status};
 
-use crate::create;
 use crate::nodes::{Cluster, eventually};
+use crate::{PATIENCE, create};
 
 async fn replace(cluster: &mut Cluster, id: i32, newest_version: i16) {
     cluster.stop(id).await;
@@ -58,7 +60,7 @@ async fn an_upgrade_can_be_rolled_back_until_the_version_is_raised() {
     cluster.disks.remove(&3);
     cluster.start(3);
     let failure = cluster.nodes[&3].controller.failed();
-    let failure = tokio::time::timeout(crate::PATIENCE, failure).await.unwrap().to_string();
+    let failure = tokio::time::timeout(PATIENCE, failure).await.unwrap().to_string();
     assert!(failure.contains("has version 2, and this release reads 1 to 1"), "{failure}");
 }
 
@@ -88,13 +90,15 @@ async fn the_operator_plans_moves_and_asks_who_may_stop() {
     let mut ask =
         async |node| operator.may_stop(admin::MayStopRequest { node }).await.map(|it| it.into_inner());
     assert_eq!(ask(9).await.unwrap_err().code(), Code::NotFound);
-    let mut answer = ask(1).await.unwrap();
-    while answer.blocker().ends_with("has not caught up") {
+    let (mut answer, started) = (ask(1).await.unwrap(), Instant::now());
+    while answer.verdict() == Verdict::NotYet && started.elapsed() < PATIENCE {
         answer = ask(1).await.unwrap();
     }
     assert_eq!(answer.verdict(), Verdict::Never, "{answer:?}");
 
-    assert_eq!(operator.plan(drain()).await.unwrap().into_inner().draining, [(3, 2)].into());
+    // Chance decides which replicas were dropped.
+    let held = cluster.any().image().partitions().filter(|(_, it)| it.replicas.contains(&NodeId(3))).count();
+    assert_eq!(operator.plan(drain()).await.unwrap().into_inner().draining, [(3, held as i32)].into());
     let state = operator.plan(change(Change::Cancel(admin::Nothing {}))).await.unwrap().into_inner();
     assert!(state.finished && state.draining.is_empty());
 }

@@ -14,7 +14,8 @@ use klamm_protocol::messages::offset_fetch::{GroupRequest, TopicResponse};
 use klamm_protocol::messages::sync_group::{SyncGroupRequest, SyncGroupResponse};
 use klamm_protocol::messages::txn_offset_commit::TxnOffsetCommitRequest;
 
-use super::Beat;
+use super::{Beat, GroupCensus};
+use crate::machine::unwrappers;
 
 /// A request is shared where the caller needs it again to lay out its response.
 #[derive(Debug)]
@@ -75,18 +76,7 @@ pub enum Reply {
     ConsumerHeartbeat(ConsumerGroupHeartbeatResponse),
     ConsumerDescribed(DescribedConsumerGroup),
     Listed(Vec<ListedGroup>),
-    Census(Vec<super::GroupCensus>),
-}
-
-/// Each command has one kind of reply, which its sender unwraps with one of these.
-macro_rules! unwrappers {
-    ($($name:ident: $variant:ident($inner:ty),)*) => {
-        impl Reply {$(
-            pub fn $name(self) -> Result<$inner, ErrorCode> {
-                if let Reply::$variant(inner) = self { Ok(inner) } else { Err(ErrorCode::UNKNOWN_SERVER_ERROR) }
-            }
-        )*}
-    };
+    Census(Vec<GroupCensus>),
 }
 
 unwrappers! {
@@ -98,5 +88,5 @@ unwrappers! {
     consumer_heartbeat: ConsumerHeartbeat(ConsumerGroupHeartbeatResponse),
     consumer_described: ConsumerDescribed(DescribedConsumerGroup),
     listed: Listed(Vec<ListedGroup>),
-    census: Census(Vec<super::GroupCensus>),
+    census: Census(Vec<GroupCensus>),
 }

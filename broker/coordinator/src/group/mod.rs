@@ -4,16 +4,13 @@ mod admin;
 mod census;
 mod classic;
 mod command;
-mod commit;
 mod config;
 mod consumer;
-mod fetch;
 mod offsets;
 mod protocols;
 mod record;
 mod replay;
 mod shard;
-mod sweep;
 #[cfg(test)]
 mod tests;
 
@@ -24,12 +21,12 @@ use klamm_protocol::ErrorCode;
 
 use crate::{Effects, Now, Ticket};
 pub use census::GroupCensus;
-use classic::{Classic, Subscription};
+use classic::Classic;
 pub use command::{Client, Command, Reply};
 pub use config::{ConsumerConfig, GroupConfig};
 use consumer::Consumer;
 pub use consumer::{Assignor, Beat, Timing, Visible, classic_assignment};
-use offsets::{Offsets, Pending};
+use offsets::{Offsets, Pending, TopicsInUse};
 pub use record::Record;
 use record::StoredGroup;
 pub use shard::GroupShard;
@@ -78,8 +75,8 @@ impl Group {
         self.classic.bytes() + self.consumer.as_ref().map_or(0, |consumer| consumer.ledger.bytes())
     }
 
-    fn subscription(&self) -> Subscription {
-        self.consumer.as_ref().map_or_else(|| self.classic.subscription(), |it| it.ledger.topics_in_use())
+    fn topics_in_use(&self) -> TopicsInUse {
+        self.consumer.as_ref().map_or_else(|| self.classic.topics_in_use(), |it| it.ledger.topics_in_use())
     }
 
     /// A static member that came back during a rebalance gets its new id into the stored generation

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use bytes::{BufMut, Bytes, BytesMut};
+use bytes::Bytes;
 use klamm_protocol::{
-    Generation, LeaderEpoch, Offset, PartitionIndex, Timestamp, TopicId, Wire, encode_into, from_stored,
+    Generation, LeaderEpoch, Offset, PartitionIndex, Timestamp, TopicId, Wire, from_stored,
 };
 
 use super::consumer::Entry;
+use crate::stored::{read, split, write};
 use crate::{RecordError, Stored};
 
 const OLD_OFFSET_TYPE: i16 = 0;
@@ -139,24 +140,4 @@ impl Stored for Record {
             }
         }
     }
-}
-
-/// A key starts with its type, and a value with its version. Keys are the same in every version.
-pub(super) fn write(number: i16, body: &impl Wire) -> Result<Bytes, RecordError> {
-    let mut buffer = BytesMut::with_capacity(64);
-    buffer.put_i16(number);
-    encode_into(&mut buffer, body, number)?;
-    Ok(buffer.freeze())
-}
-
-fn split(bytes: &[u8]) -> Result<(i16, &[u8]), RecordError> {
-    Ok((from_stored(bytes, 0)?, bytes.get(size_of::<i16>()..).unwrap_or_default()))
-}
-
-pub(super) fn read<T: Wire>(kind: i16, value: &[u8], last_version: i16) -> Result<T, RecordError> {
-    let (version, body) = split(value)?;
-    if !(0..=last_version).contains(&version) {
-        return Err(RecordError::UnknownVersion { kind, version });
-    }
-    Ok(from_stored(body, version)?)
 }

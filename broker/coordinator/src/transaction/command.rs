@@ -7,6 +7,7 @@ use klamm_protocol::record::Outcome;
 use klamm_protocol::{ErrorCode, Offset, ProducerId};
 
 use super::{ListFilter, Partitions, Producer, TransactionVersion};
+use crate::machine::unwrappers;
 
 #[derive(Debug)]
 pub enum Command {
@@ -72,17 +73,6 @@ pub enum Reply {
     Listed(Vec<ListedTransaction>),
     Endings(Vec<Ending>),
     Done,
-}
-
-/// Each command has one kind of reply, which its sender unwraps with one of these.
-macro_rules! unwrappers {
-    ($($name:ident: $variant:ident($inner:ty),)*) => {
-        impl Reply {$(
-            pub fn $name(self) -> Result<$inner, ErrorCode> {
-                if let Reply::$variant(inner) = self { Ok(inner) } else { Err(ErrorCode::UNKNOWN_SERVER_ERROR) }
-            }
-        )*}
-    };
 }
 
 unwrappers! {

@@ -6,14 +6,13 @@ use std::time::Duration;
 use klamm_protocol::messages::describe_transactions::{DescribedTransaction, TopicResponse};
 use klamm_protocol::messages::list_transactions::{ListTransactionsRequest, ListedTransaction};
 use klamm_protocol::{ErrorCode, ProducerId, Timestamp};
-use regex::{Regex, RegexBuilder};
+use regex::bytes::Regex;
 
 use super::state::{Status, Transaction};
+use crate::re2::Dialect;
 
 /// Kafka passes through these two in memory. A filter may name them, and matches nothing.
 const PASSING_STATES: [&str; 2] = ["PrepareEpochFence", "Dead"];
-const MAX_PATTERN_BYTES: usize = 4096;
-const MAX_COMPILED_BYTES: usize = 1 << 20;
 
 /// A part that is `None` lets everything through.
 #[derive(Debug)]
@@ -29,13 +28,12 @@ impl ListFilter {
         let (states, producers) = (&request.state_filters, &request.producer_id_filters);
         let named = Status::ALL.into_iter().filter(|status| states.iter().any(|name| name == status.name()));
         let pattern = request.transactional_id_pattern.as_deref().filter(|pattern| !pattern.is_empty());
+        let pattern = pattern.map(|pattern| Dialect::TRANSACTIONAL_IDS.compile(pattern));
         Ok(ListFilter {
             states: (!states.is_empty()).then(|| named.collect()),
             producers: (!producers.is_empty()).then(|| producers.iter().copied().collect()),
             older_than: u64::try_from(request.duration_filter).ok().map(Duration::from_millis),
-            pattern: pattern
-                .map(|it| whole_match(it).ok_or(ErrorCode::INVALID_REGULAR_EXPRESSION))
-                .transpose()?,
+            pattern: pattern.transpose().map_err(|_| ErrorCode::INVALID_REGULAR_EXPRESSION)?,
         })
     }
 
@@ -52,20 +50,13 @@ impl ListFilter {
         let passes = self.states.as_ref().is_none_or(|states| states.contains(&transaction.status))
             && self.producers.as_ref().is_none_or(|ids| ids.contains(&transaction.producer.id))
             && self.older_than.is_none_or(|age| now.since(transaction.started) > age)
-            && self.pattern.as_ref().is_none_or(|pattern| pattern.is_match(id));
+            && self.pattern.as_ref().is_none_or(|pattern| pattern.is_match(id.as_bytes()));
         passes.then(|| ListedTransaction {
             transactional_id: id.to_owned(),
             producer_id: transaction.producer.id,
             transaction_state: transaction.status.name().to_owned(),
         })
     }
-}
-
-fn whole_match(pattern: &str) -> Option<Regex> {
-    let compile = |text: &str| RegexBuilder::new(text).size_limit(MAX_COMPILED_BYTES).build().ok();
-    // It must hold by itself, or a stray bracket would pair up with the ones put around it.
-    (pattern.len() <= MAX_PATTERN_BYTES).then_some(pattern).and_then(compile)?;
-    compile(&format!("^(?:{pattern})$"))
 }
 
 impl Transaction {

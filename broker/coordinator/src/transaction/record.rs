@@ -1,20 +1,17 @@
 //! The records of `__transaction_state`, in Kafka's format.
 
-use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::{BufMut, Bytes, BytesMut};
-use klamm_protocol::{
-    PartitionIndex, ProducerEpoch, ProducerId, Timestamp, Wire, encode_into, from_stored, to_bytes,
-};
+use bytes::Bytes;
+use klamm_protocol::{PartitionIndex, ProducerEpoch, ProducerId, Timestamp, Wire, from_stored};
 
 use super::state::{Producer, Status, Transaction, TransactionVersion};
+use crate::stored::{read, split, write};
 use crate::{RecordError, Stored};
 
 const TYPE: i16 = 0;
 const VERSION: i16 = 1;
-const READABLE_VERSIONS: RangeInclusive<i16> = 0..=VERSION;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Record {
@@ -28,12 +25,6 @@ impl Record {
     pub(super) fn proof_of_office() -> Record {
         Record { id: "".into(), value: None }
     }
-}
-
-#[derive(Wire)]
-struct Key {
-    kind: i16,
-    transactional_id: String,
 }
 
 #[derive(Wire)]
@@ -109,26 +100,17 @@ impl TryFrom<Value> for Transaction {
 
 impl Stored for Record {
     fn encode(&self) -> Result<(Bytes, Option<Bytes>), RecordError> {
-        let key = to_bytes(&Key { kind: TYPE, transactional_id: self.id.to_string() }, 0)?;
-        let Some(transaction) = &self.value else { return Ok((key, None)) };
-        let mut value = BytesMut::with_capacity(128);
-        value.put_i16(VERSION);
-        encode_into(&mut value, &Value::from(transaction), VERSION)?;
-        Ok((key, Some(value.freeze())))
+        let value = self.value.as_ref().map(|transaction| write(VERSION, &Value::from(transaction)));
+        Ok((write(TYPE, &self.id.to_string())?, value.transpose()?))
     }
 
     fn decode(key: &[u8], value: Option<&[u8]>) -> Result<Record, RecordError> {
-        let kind: i16 = from_stored(key, 0)?;
+        let (kind, key) = split(key)?;
         if kind != TYPE {
             return Err(RecordError::UnknownType(kind));
         }
-        let id = from_stored::<Key>(key, 0)?.transactional_id.into();
-        let Some(value) = value else { return Ok(Record { id, value: None }) };
-        let version: i16 = from_stored(value, 0)?;
-        if !READABLE_VERSIONS.contains(&version) {
-            return Err(RecordError::UnknownVersion { kind, version });
-        }
-        let body: Value = from_stored(value.get(size_of::<i16>()..).unwrap_or_default(), version)?;
-        Ok(Record { id, value: Some(body.try_into()?) })
+        let id = from_stored::<String>(key, 0)?.into();
+        let value = value.map(|value| read::<Value>(kind, value, VERSION)?.try_into());
+        Ok(Record { id, value: value.transpose()? })
     }
 }

@@ -5,8 +5,9 @@ use std::time::Instant;
 use klamm_protocol::messages::unregister_broker::{UnregisterBrokerRequest, UnregisterBrokerResponse};
 use klamm_protocol::{BrokerEpoch, ClusterId, ErrorCode, MetadataOffset, NodeId};
 
-use super::draft::Data;
 use super::liveness::Contact;
+use super::partitions::draft::Data;
+use super::refusals::unregistered;
 use super::{Command, Decider};
 use crate::{Broker, Record, Refusal, Registration};
 
@@ -141,10 +142,7 @@ impl Command for Heartbeat {
         if broker.fenced && self.applied >= contact.must_apply {
             tracing::info!(broker = id.0, "unfenced a broker");
             decider.emit(Broker { fenced: false, ..broker.clone() }.into());
-            decider.revise_where(
-                |_, partition| partition.leader.is_none() && partition.replicas.contains(&id),
-                |_| {},
-            );
+            decider.retry_elections(|partition| partition.replicas.contains(&id));
         }
         Pulse::CarryOn
     }
@@ -162,7 +160,7 @@ impl Command for UnregisterBrokerRequest {
             decider.resume_plan();
             Ok(())
         } else {
-            Err(Refusal::new(ErrorCode::BROKER_ID_NOT_REGISTERED, format!("Broker {id} is not registered.")))
+            Err(unregistered(id))
         };
         let (error_code, error_message) = Refusal::fields(outcome);
         UnregisterBrokerResponse { error_code, error_message, ..Default::default() }
@@ -206,7 +204,12 @@ impl Decider {
     fn take_out(&mut self, id: NodeId, record: Record, data: Data) {
         let (position, minimum) = (self.records.len(), self.image.default_min_isr());
         self.emit(record);
-        self.revise_where(|_, partition| partition.replicas.contains(&id), |draft| draft.remove(id, data));
+        if self.image.replicas_on(id) > 0 {
+            self.revise_where(
+                |_, partition| partition.replicas.contains(&id),
+                |draft| draft.remove(id, data),
+            );
+        }
         // The broker's record commits last. Until it has, a retry finds the same reason to distrust the data.
         self.records[position..].rotate_left(1);
         if self.image.default_min_isr() != minimum {

@@ -14,6 +14,10 @@ use crate::{Broker, METADATA_VERSIONS, Record};
 /// How often [`Tick`] is due.
 pub const TICK: Duration = Duration::from_millis(100);
 
+/// A tick fences no further broker once it has passed this. Losing them all at once would otherwise keep Raft
+/// from its heartbeats.
+const ENOUGH_RECORDS: usize = 20_000;
+
 /// What this controller has heard from a broker.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Contact {
@@ -94,10 +98,14 @@ impl Command for Tick {
         for (id, contact) in &mut decider.contacts {
             contact.deadline = (contact.deadline + stalled).min(latest);
             if contact.deadline <= now {
-                expired.push((*id, contact.session.take()));
+                expired.push(*id);
             }
         }
-        for (id, session) in expired {
+        for id in expired {
+            if decider.records.len() >= ENOUGH_RECORDS {
+                break;
+            }
+            let session = decider.contacts.get_mut(&id).and_then(|contact| contact.session.take());
             decider
                 .fence(id, if session.is_some() { "it has gone silent" } else { "it has not reconnected" });
         }

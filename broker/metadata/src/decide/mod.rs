@@ -7,16 +7,11 @@
 mod access;
 mod brokers;
 pub mod declared;
-mod draft;
-mod isr;
-mod leaders;
 mod liveness;
-mod moves;
-mod notices;
-mod placement;
+mod partitions;
 mod plan;
 mod producer_ids;
-mod recovery;
+mod refusals;
 mod settings;
 mod setup;
 mod topics;
@@ -34,17 +29,16 @@ use rand::rngs::StdRng;
 
 pub use access::declared::{DeclareUsers, DeclaredUsers, Login, UserChange, UserDeclaration, UserOutcome};
 pub use brokers::{Heartbeat, Pulse, Register, Session};
-pub use isr::{ChangeIsrs, IsrChange};
 pub use liveness::{Disconnected, Observer, PortRefused, TICK, TakeOver, Tick};
+pub use partitions::isr::{ChangeIsrs, IsrChange};
+pub use partitions::recovery::{LogEnd, ReportLogEnds};
 pub use producer_ids::AllocateProducerIds;
-pub use recovery::{LogEnd, ReportLogEnds};
 pub use setup::{Configure, Retire, SetAddresses, SetMinInSync, SetZone};
-pub use topics::{CreateTopics, MAX_PARTITIONS, MAX_PARTITIONS_PER_REQUEST};
+pub use topics::create::{CreateTopics, MAX_PARTITIONS, MAX_PARTITIONS_PER_REQUEST};
 pub use upkeep::{MayStop, QuorumMember, RaiseVersion};
 
-use crate::record::PartitionRecord;
-use crate::{Changes, Image, Partition, PartitionCount, Record, Topic};
-use draft::Draft;
+use crate::{Changes, Image, PartitionCount, Record};
+use partitions::{notices, recovery};
 
 /// Something that the active controller is asked, or told.
 pub trait Command {
@@ -163,58 +157,7 @@ impl Decider {
         self.records.push(record);
     }
 
-    fn emit_partition(&mut self, id: PartitionId, partition: Partition) {
-        if partition.leader.is_some() {
-            self.log_ends.remove(&id);
-        } else if let Some(reports) = self.log_ends.get_mut(&id) {
-            // A replica that leaves deletes the log that it reported.
-            reports.retain(|replica, _| partition.replicas.contains(replica));
-        }
-        self.emit(Record::Partition(PartitionRecord { id, state: partition.into() }));
-    }
-
-    /// Lets `edit` change one partition, gives it a leader if it needs and can have one, ends its move if that
-    /// is due, and records the result.
-    fn revise(&mut self, id: PartitionId, edit: impl FnOnce(&mut Draft<'_>)) {
-        let Some(topic) = self.image.topic(id.topic) else { return };
-        let Some(partition) = topic.partition(id.index) else { return };
-        let mut draft = Draft::new(partition, self.image.wanted_min_isr(topic));
-        edit(&mut draft);
-        draft.elect(|replica| self.image.is_active(replica));
-        if draft.next().leader.is_none() {
-            self.recover(id, topic, &mut draft);
-        }
-        if draft.move_is_complete() {
-            draft.end_move();
-            draft.elect(|replica| self.image.is_active(replica));
-        }
-        if draft.may_lose_records() {
-            let leader = draft.next().leader.map(|leader| leader.0);
-            tracing::debug!(topic = &*topic.name, partition = id.index.0, leader, "unclean election");
-            self.lossy.add(topic, id.index);
-        }
-        if let Some(next) = draft.finish() {
-            self.notices.note(&self.image, topic, id.index, &next);
-            self.emit_partition(id, next);
-        }
-    }
-
-    fn revise_where(
-        &mut self,
-        wanted: impl Fn(PartitionId, &Partition) -> bool,
-        edit: impl Fn(&mut Draft<'_>),
-    ) {
-        let found = self.image.partitions().filter(|(id, partition)| wanted(*id, partition));
-        for id in found.map(|(id, _)| id).collect::<Vec<_>>() {
-            self.revise(id, &edit);
-        }
-    }
-
     fn layers(&self) -> Layers<'_> {
         Layers { cluster: self.image.cluster_settings(), ..Layers::of(&self.policy.fixed) }
-    }
-
-    fn allows_unclean_election(&self, topic: &Topic) -> bool {
-        self.layers().topic(&topic.settings).unclean_leader_election
     }
 }

@@ -10,7 +10,7 @@ use klamm_protocol::messages::incremental_alter_configs::{
 use klamm_protocol::{ErrorCode, MAX_STRING_BYTES, NodeId, PartitionId, TopicId};
 use klamm_settings::{Described, InvalidSetting, ValueType, is_cluster_wide, validate_broker};
 
-use super::topics::{once_each, unknown_topic};
+use super::refusals::{once_each, unknown_topic};
 use super::{Command, Decider};
 use crate::image::MIN_INSYNC_REPLICAS;
 use crate::record::{GroupSettingsRecord, NodeSettingsRecord, TopicSettingsRecord};
@@ -201,7 +201,7 @@ impl Decider {
             self.adopt_default_minimum();
         }
         if id == NodeId::NONE {
-            self.revise_where(|_, partition| partition.leader.is_none(), |_| {});
+            self.retry_elections(|_| true);
         }
     }
 }

@@ -6,8 +6,8 @@ use std::time::Instant;
 use klamm_protocol::messages::unregister_broker::UnregisterBrokerRequest;
 use klamm_protocol::{ErrorCode, NodeId};
 
+use super::refusals::{unknown_topic, unregistered};
 use super::settings::check_node_settings;
-use super::topics::unknown_topic;
 use super::{Command, Decider};
 use crate::image::MIN_INSYNC_REPLICAS;
 use crate::record::{AddressesRecord, ZoneRecord};
@@ -132,8 +132,4 @@ impl Decider {
             self.emit(Record::Setup(setup));
         }
     }
-}
-
-fn unregistered(id: NodeId) -> Refusal {
-    Refusal::new(ErrorCode::BROKER_ID_NOT_REGISTERED, format!("Broker {id} is not registered."))
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use imbl::Vector;
+use imbl::{OrdSet, Vector};
 use klamm_protocol::{PartitionId, TopicId, check_topic_name};
 
 use super::{Broker, Changes, Image, Partition, Topic, min_isr_in};
@@ -161,6 +161,9 @@ impl Image {
             Ok(index) if index < partitions.len() => {
                 let old = partitions.set(index, Arc::clone(&partition));
                 if old.replicas == partition.replicas && old.moving == partition.moving {
+                    if old.leader.is_none() != partition.leader.is_none() {
+                        set_membership(&mut self.leaderless, id, partition.leader.is_none());
+                    }
                     return Ok(());
                 }
                 self.count(id, &old, -1);
@@ -179,11 +182,10 @@ impl Image {
     /// Counts one partition in, or with a `step` of -1 out.
     fn count(&mut self, id: PartitionId, partition: &Partition, step: isize) {
         if partition.moving.is_some() {
-            if step > 0 {
-                self.moving.insert(id)
-            } else {
-                self.moving.remove(&id)
-            };
+            set_membership(&mut self.moving, id, step > 0);
+        }
+        if partition.leader.is_none() {
+            set_membership(&mut self.leaderless, id, step > 0);
         }
         self.partition_count = self.partition_count.saturating_add_signed(step);
         for (position, id) in partition.target().iter().enumerate() {
@@ -202,5 +204,13 @@ impl Image {
         let registered = self.brokers().map(|broker| broker.registration.min_insync_replicas).max();
         let registered = registered.and_then(|minimum| usize::try_from(minimum).ok());
         self.default_min_isr = min_isr_in(self.cluster_settings()).or(registered).unwrap_or(0);
+    }
+}
+
+fn set_membership(set: &mut OrdSet<PartitionId>, id: PartitionId, is_member: bool) {
+    if is_member {
+        set.insert(id);
+    } else {
+        set.remove(&id);
     }
 }

@@ -1,6 +1,6 @@
 use klamm_protocol::PartitionIndex;
 
-use super::{Image, Topic};
+use super::{Image, Topic, min_isr_of};
 
 /// The partitions that need attention.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -25,11 +25,15 @@ impl Image {
     pub fn health(&self) -> Health {
         let mut health = Health::default();
         for topic in self.topics() {
+            let wanted = self.wanted_min_isr(topic);
             for (index, partition) in topic.partitions() {
                 for (applies, count) in [
                     (partition.leader.is_none(), &mut health.offline),
                     (partition.is_under_replicated(), &mut health.under_replicated),
-                    (partition.isr.len() < self.min_isr(topic, partition), &mut health.under_minimum),
+                    (
+                        partition.isr.len() < min_isr_of(partition.original(), wanted),
+                        &mut health.under_minimum,
+                    ),
                 ] {
                     if applies {
                         count.add(topic, index);

@@ -60,6 +60,7 @@ pub struct Image {
     dotted_names: OrdMap<String, TopicId>,
     loads: OrdMap<NodeId, Load>,
     moving: OrdSet<PartitionId>,
+    leaderless: OrdSet<PartitionId>,
     partition_count: usize,
     default_min_isr: usize,
 }
@@ -173,6 +174,10 @@ impl Image {
         self.partition_count
     }
 
+    pub(crate) fn leaderless_partitions(&self) -> impl Iterator<Item = (PartitionId, &Partition)> {
+        self.leaderless.iter().filter_map(|id| Some((*id, self.partition(*id)?)))
+    }
+
     /// Whether a committed record deleted this topic. Nothing else allows a broker to delete a log.
     pub fn was_deleted(&self, id: TopicId) -> bool {
         self.tombstone_set.contains(&id)
@@ -209,7 +214,7 @@ impl Image {
     /// that any broker registered with. It is never more than the number of replicas,
     /// not counting those that a move is adding.
     pub fn min_isr(&self, topic: &Topic, partition: &Partition) -> usize {
-        self.wanted_min_isr(topic).min(partition.original().len()).max(1)
+        min_isr_of(partition.original(), self.wanted_min_isr(topic))
     }
 
     pub(crate) fn wanted_min_isr(&self, topic: &Topic) -> usize {
@@ -251,6 +256,11 @@ impl Image {
         let undotted = name.replace('.', "_");
         self.topic_named(&undotted).or_else(|| self.topic(*self.dotted_names.get(&undotted)?))
     }
+}
+
+/// Fewer replicas than are wanted in sync need only all of themselves.
+pub(crate) fn min_isr_of(replicas: &[NodeId], wanted: usize) -> usize {
+    wanted.min(replicas.len()).max(1)
 }
 
 pub(crate) fn min_isr_in(settings: &SettingMap) -> Option<usize> {

@@ -3,9 +3,9 @@
 use bytes::Bytes;
 
 use super::{Changes, Image};
-use crate::record::{AddressesRecord, Setup, ZoneRecord};
 use crate::record::{
-    ClusterRecord, GroupSettingsRecord, NodeSettingsRecord, OwnershipRecord, TopicRecord, encode_records,
+    AddressesRecord, ClusterRecord, GroupSettingsRecord, NodeSettingsRecord, OwnershipRecord, Setup,
+    TopicRecord, ZoneRecord, encode_records,
 };
 use crate::{Batch, MetadataError, Record, SettingMap};
 

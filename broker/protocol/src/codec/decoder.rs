@@ -9,6 +9,9 @@ use super::{MAX_STRING_BYTES, Wire};
 
 /// The most memory that one message may decode into. Records are not copied, so they do not count.
 pub const MAX_DECODED_BYTES: usize = 32 << 20;
+/// Each item gets an answer, which may take far more memory than it. A request that names 200,000 topics of one
+/// partition has 400,000.
+pub const MAX_REQUEST_ITEMS: usize = 1 << 19;
 const BASE_BUDGET: usize = 16 << 10;
 const BUDGET_PER_BYTE: usize = 16;
 /// A stored struct of absent tagged fields is one byte, however large it is in memory.
@@ -28,6 +31,8 @@ pub enum DecodeError {
     StringTooLong(usize),
     #[error("the message holds so many items that it would take more than its {0} bytes of memory")]
     OverBudget(usize),
+    #[error("the request lists more than {0} items")]
+    TooManyItems(usize),
     #[error("{code} is not a known kind of {of}")]
     UnknownVariant { of: &'static str, code: i16 },
     #[error("version {version} of {api} is not supported")]
@@ -46,16 +51,23 @@ pub struct Decoder<'a> {
     flexible: bool,
     budget: usize,
     spent: usize,
+    /// How many more the message's arrays may hold together.
+    items_left: usize,
 }
 
 impl<'a> Decoder<'a> {
     pub(crate) fn untrusted(bytes: &'a [u8], version: i16, flexible: bool) -> Self {
         let budget = bytes.len().saturating_mul(BUDGET_PER_BYTE).saturating_add(BASE_BUDGET);
-        Self { rest: bytes, frame: None, version, flexible, budget: budget.min(MAX_DECODED_BYTES), spent: 0 }
+        let budget = budget.min(MAX_DECODED_BYTES);
+        Self { rest: bytes, frame: None, version, flexible, budget, spent: 0, items_left: usize::MAX }
     }
 
     pub(crate) fn sharing(frame: &'a Bytes, version: i16, flexible: bool) -> Self {
         Self { frame: Some(frame), ..Self::untrusted(frame, version, flexible) }
+    }
+
+    pub(crate) fn request(frame: &'a Bytes, version: i16, flexible: bool) -> Self {
+        Self { items_left: MAX_REQUEST_ITEMS, ..Self::sharing(frame, version, flexible) }
     }
 
     pub(crate) fn stored(bytes: &'a [u8], version: i16, flexible: bool) -> Self {
@@ -110,6 +122,8 @@ impl<'a> Decoder<'a> {
         if count > self.rest.len() {
             return Err(DecodeError::Truncated);
         }
+        self.items_left =
+            self.items_left.checked_sub(count).ok_or(DecodeError::TooManyItems(MAX_REQUEST_ITEMS))?;
         self.spend(count.saturating_mul(item_size))?;
         Ok(Some(count))
     }

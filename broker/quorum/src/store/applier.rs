@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use super::Store;
 use super::file::{Change, QuorumFile};
 use crate::types::{LogId, Snapshot, SnapshotMeta, StoredMembership, Types, offset};
-use crate::{MachineError, StateMachine};
+use crate::{DeferredSnapshot, StateMachine};
 
 pub struct Applier {
     store: Store,
@@ -43,6 +43,8 @@ impl RaftStateMachine<Types> for Applier {
         S: Stream<Item = io::Result<EntryResponder<Types>>> + Unpin + Send,
     {
         while let Some((entry, responder)) = entries.try_next().await? {
+            // A long replay must leave room for heartbeats, and one entry can take milliseconds.
+            tokio::task::yield_now().await;
             let data = match entry.payload {
                 EntryPayload::Blank => None,
                 EntryPayload::Normal(data) => Some(data.0),
@@ -59,16 +61,14 @@ impl RaftStateMachine<Types> for Applier {
             if let Some(responder) = responder {
                 responder.send(());
             }
-            // A long replay must leave room for heartbeats.
-            tokio::task::coop::consume_budget().await;
         }
         Ok(())
     }
 
     async fn get_snapshot_builder(&mut self) -> TakenSnapshot {
         self.growth.store(0, Ordering::Relaxed);
-        let content = self.machine.get_mut().snapshot();
-        TakenSnapshot { store: self.store.clone(), meta: self.applied.clone(), content }
+        let encode = Mutex::new(Some(self.machine.get_mut().defer_snapshot()));
+        TakenSnapshot { store: self.store.clone(), meta: self.applied.clone(), encode }
     }
 
     async fn install_snapshot(&mut self, meta: &SnapshotMeta, content: Bytes) -> io::Result<()> {
@@ -91,18 +91,20 @@ impl RaftStateMachine<Types> for Applier {
 pub struct TakenSnapshot {
     store: Store,
     meta: SnapshotMeta,
-    content: Result<Bytes, MachineError>,
+    /// Never locked, like the machine.
+    encode: Mutex<Option<DeferredSnapshot>>,
 }
 
 impl RaftSnapshotBuilder<Types> for TakenSnapshot {
     type SnapshotData = Bytes;
 
     async fn build_snapshot(&mut self) -> io::Result<Snapshot> {
-        let content = self
-            .content
-            .as_ref()
-            .map_err(|error| io::Error::other(format!("cannot take a snapshot: {error}")))?;
-        let snapshot = Snapshot { meta: self.meta.clone(), snapshot: content.clone() };
+        let encode =
+            self.encode.get_mut().take().ok_or_else(|| io::Error::other("a snapshot is built once"))?;
+        let content = self.store.shared.host.pool.run(encode).await;
+        let content =
+            content.map_err(|error| io::Error::other(format!("cannot take a snapshot: {error}")))?;
+        let snapshot = Snapshot { meta: self.meta.clone(), snapshot: content };
         self.store.write(Change::Snapshot(Box::new(snapshot.clone()))).await?;
         Ok(snapshot)
     }

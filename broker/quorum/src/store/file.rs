@@ -12,9 +12,9 @@ use prost::Message;
 use redb::{Database, ReadableDatabase, ReadableTable, TableDefinition};
 
 use super::backend::{Backend, Faults};
-use crate::roster::Lineage;
+use crate::membership::roster::Lineage;
+use crate::transport::wire::{self, Malformed, Wire};
 use crate::types::{Entry, LogId, MemberId, Snapshot, Vote};
-use crate::wire::{self, Malformed, Wire};
 
 const FILE_NAME: &str = "quorum.redb";
 const FORMAT_VERSION: u32 = 1;

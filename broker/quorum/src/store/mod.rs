@@ -28,7 +28,7 @@ use self::backend::Faults;
 use self::file::{Change, FileError, QuorumFile};
 pub use self::survivor::Survivor;
 use crate::QuorumConfig;
-use crate::roster::Lineage;
+use crate::membership::roster::Lineage;
 use crate::types::{Entry, MemberId};
 
 const QUEUED_CHANGES: usize = 4096;

@@ -10,7 +10,7 @@ use klamm_rpc::Address;
 use openraft::EntryPayload;
 
 use super::file::{Change, QuorumFile};
-use crate::roster::Lineage;
+use crate::membership::roster::Lineage;
 use crate::types::{
     LogId, MemberId, Membership, Snapshot, SnapshotMeta, StoredMembership, Vote, log_id, offset,
 };

@@ -214,11 +214,13 @@ impl Cluster {
 
     pub async fn write(&self, entry: impl Into<Bytes>) {
         let entry = entry.into();
-        loop {
-            let (leader, term) = self.leader().await;
-            match self.quorum(leader).propose(term, entry.clone()).await {
-                Ok(_) => return,
-                Err(error) => assert_eq!(error, QuorumError::NotLeader),
+        let (mut leader, mut term) = self.leader().await;
+        while let Err(error) = self.quorum(leader).propose(term, entry.clone()).await {
+            assert_eq!(error, QuorumError::NotLeader);
+            (leader, term) = self.leader().await;
+            // What a deposed leader has appended may commit in the next term.
+            if self.entries(leader).last() == Some(&entry) {
+                return;
             }
         }
     }

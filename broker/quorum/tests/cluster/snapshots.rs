@@ -11,6 +11,8 @@ async fn a_node_that_is_far_behind_catches_up_from_a_snapshot_of_many_chunks() {
     for number in 0..25 {
         cluster.write(format!("entry {number}")).await;
     }
+    // The leader keeps the entries that it is sending, so it trims its log only when a send has failed.
+    cluster.after_some_retries().await;
     cluster.start(&[behind]).await;
     assert_eq!(cluster.agree().await.len(), 29);
     assert!(cluster.machines[&behind].journal.0.lock().restores > 0);
@@ -30,6 +32,7 @@ async fn a_few_large_entries_make_a_snapshot_that_a_wiped_voter_starts_from() {
     }
     let wiped = cluster.others(cluster.leader().await.0)[0];
     cluster.wipe(wiped);
+    cluster.after_some_retries().await;
     cluster.start(&[wiped]).await;
     assert_eq!(cluster.agree().await.len(), 41);
     assert!(cluster.machines[&wiped].journal.0.lock().restores > 0);

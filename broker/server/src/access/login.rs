@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use bytes::{BufMut, Bytes, BytesMut};
 use klamm_protocol::messages::sasl_authenticate::{SaslAuthenticateRequest, SaslAuthenticateResponse};
 use klamm_protocol::messages::sasl_handshake::{SaslHandshakeRequest, SaslHandshakeResponse};
-use klamm_protocol::{ApiKey, ErrorCode, MetadataOffset, RequestFrame, Response};
+use klamm_protocol::{ApiKey, ErrorCode, MetadataOffset, RequestFrame};
 use klamm_security::{LoginError, Mechanism, PlainClaim, Principal, ScramChallenge, ScramClaim, ScramHash};
 use klamm_settings::SaslSettings;
 
@@ -78,28 +78,31 @@ impl Login {
         request: &RequestFrame,
         output: &mut BytesMut,
     ) -> Result<bool, Hangup> {
-        match (request.header.api_key, self.mechanism) {
+        let header = &request.header;
+        match (header.api_key, self.mechanism) {
             (ApiKey::SASL_HANDSHAKE, None) => {
                 let asked = Mechanism::named(&request.body::<SaslHandshakeRequest>()?.mechanism);
                 let offered = settings(broker, client).map_or(&[][..], |it| &it.mechanisms);
                 self.mechanism = asked.filter(|asked| offered.contains(asked));
-                self.bare = request.header.api_version == 0;
+                self.bare = header.api_version == 0;
                 let error_code =
                     self.mechanism.map_or(ErrorCode::UNSUPPORTED_SASL_MECHANISM, |_| ErrorCode::NONE);
                 let mechanisms = offered.iter().map(Mechanism::to_string).collect();
-                reply(broker, request, &SaslHandshakeResponse { error_code, mechanisms }, output)?;
+                Context { broker, client, header }
+                    .reply(output, &SaslHandshakeResponse { error_code, mechanisms })?;
                 self.mechanism.map(|_| false).ok_or(LoginFault::Mechanism.into())
             }
             (ApiKey::SASL_AUTHENTICATE, Some(mechanism)) => {
                 let message = request.body::<SaslAuthenticateRequest>()?.auth_bytes;
                 let outcome = self.advance(broker, client, mechanism, &message).await;
                 let lifetime = settings(broker, client).and_then(|it| it.lifetime).unwrap_or_default();
-                reply(broker, request, &authenticate_response(&outcome, lifetime), output)?;
+                Context { broker, client, header }
+                    .reply(output, &authenticate_response(&outcome, lifetime))?;
                 Ok(outcome?.1)
             }
             // Out of turn, the handlers of the two SASL APIs answer that they are.
             (key @ (ApiKey::API_VERSIONS | ApiKey::SASL_HANDSHAKE | ApiKey::SASL_AUTHENTICATE), chosen) => {
-                api::answer(&Context { broker, client, header: &request.header }, request, output).await?;
+                api::answer(&Context { broker, client, header }, request.clone(), output).await?;
                 let in_turn = key == ApiKey::API_VERSIONS && chosen.is_none();
                 if in_turn { Ok(false) } else { Err(LoginFault::Unexpected(key).into()) }
             }
@@ -198,19 +201,4 @@ fn authenticate_response(
 
 fn settings<'a>(broker: &'a Broker, client: &Client) -> Option<&'a SaslSettings> {
     broker.settings.access.sasl.get(&*client.listener)
-}
-
-fn reply(
-    broker: &Broker,
-    request: &RequestFrame,
-    response: &impl Response,
-    output: &mut BytesMut,
-) -> Result<(), Hangup> {
-    broker.counters.encode_reply(
-        output,
-        request.header.correlation_id,
-        request.header.api_version,
-        response,
-    )?;
-    Ok(())
 }

@@ -7,10 +7,10 @@ mod rules;
 mod standing;
 
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use klamm_host::{DiskPool, Host};
-use parking_lot::Mutex;
+use klamm_tls::Complaints;
 
 pub use login::{LoggedIn, Login, LoginFault};
 pub use permissions::{Permissions, topic_filter};
@@ -19,7 +19,8 @@ pub use standing::Standing;
 
 const PASSWORD_THREADS: usize = 2;
 /// A refused client asks again many times a second.
-const DENIALS_LOGGED: (u32, Duration) = (20, Duration::from_secs(10));
+const DENIALS_LOGGED: u32 = 20;
+const DENIAL_WINDOW: Duration = Duration::from_secs(10);
 
 /// What a broker's connections share.
 pub struct Access {
@@ -28,7 +29,7 @@ pub struct Access {
     meters: meters::Meters,
     /// Checking a PLAIN password takes milliseconds, which must be neither a connection's nor a disk's.
     password_pool: DiskPool,
-    denials_logged: Mutex<(u32, Instant)>,
+    denials: Complaints,
 }
 
 impl Access {
@@ -37,7 +38,7 @@ impl Access {
             version: AtomicU64::new(1),
             meters: meters::Meters::new(host.clock.now()),
             password_pool: host.with_own_pool(PASSWORD_THREADS).pool,
-            denials_logged: Mutex::new((0, host.clock.now())),
+            denials: Complaints::at_most(DENIALS_LOGGED, DENIAL_WINDOW),
         }
     }
 
@@ -48,14 +49,5 @@ impl Access {
 
     fn version(&self) -> u64 {
         self.version.load(Ordering::Acquire)
-    }
-
-    fn may_log_denial(&self, now: Instant) -> bool {
-        let ((most, period), (count, since)) = (DENIALS_LOGGED, &mut *self.denials_logged.lock());
-        if now >= *since + period {
-            (*count, *since) = (0, now);
-        }
-        *count = count.saturating_add(1);
-        *count <= most
     }
 }

@@ -85,7 +85,7 @@ impl<'a> Permissions<'a> {
             return Ok(());
         }
         let Context { broker, client, .. } = self.cx;
-        if broker.access.may_log_denial(broker.host.clock.now()) {
+        if broker.access.denials.admit(broker.host.clock.now()) {
             let (principal, name) =
                 (client.principal.as_str(), &name[..name.floor_char_boundary(MAX_NAME_BYTES)]);
             info!(principal, address = %client.address, ?operation, resource = ?kind, name, "denied by the ACLs");

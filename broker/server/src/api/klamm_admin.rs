@@ -45,6 +45,5 @@ async fn relay<R: Guarded>(
         forward(cx, &request, None).await.unwrap_or_else(|refusal| refuse(refusal.code, Some(refusal.reason)))
     };
     let response = guarded(cx, frame.body()?, ask).await;
-    cx.broker.counters.encode_reply(output, cx.header.correlation_id, cx.version(), &response)?;
-    Ok(())
+    cx.reply(output, &response)
 }

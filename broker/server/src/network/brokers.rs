@@ -7,17 +7,15 @@
 use bytes::BytesMut;
 use klamm_protocol::messages::add_partitions_to_txn::AddPartitionsToTxnResponse;
 use klamm_protocol::messages::api_versions::ApiVersionsRequest;
-use klamm_protocol::messages::write_txn_markers::{
-    MarkerRequest, MarkerResponse, PartitionResponse, TopicResponse, WriteTxnMarkersRequest,
-    WriteTxnMarkersResponse,
-};
+use klamm_protocol::messages::write_txn_markers::{WriteTxnMarkersRequest, WriteTxnMarkersResponse};
 use klamm_protocol::{ApiKey, ErrorCode, RequestFrame};
 
+use crate::api::transactions::add_partitions_to_txn::FIRST_FROM_LEADERS;
+use crate::api::transactions::write_txn_markers::refused_marker;
 use crate::api::{Context, Hangup, api_versions};
 use crate::broker::Broker;
 
 pub const REFUSAL: ErrorCode = ErrorCode::CLUSTER_AUTHORIZATION_FAILED;
-const FIRST_ADD_PARTITIONS_FROM_BROKERS: i16 = 4;
 
 /// A wrong pass ends the connection, so each guess costs a new one.
 pub fn shows_pass(broker: &Broker, listener: &str, request: &RequestFrame) -> Result<bool, Hangup> {
@@ -53,13 +51,10 @@ pub fn refuse_coordinator_work(
     request: &RequestFrame,
     output: &mut BytesMut,
 ) -> Result<bool, Hangup> {
-    let (correlation_id, version) = (cx.header.correlation_id, cx.version());
     match cx.header.api_key {
-        ApiKey::ADD_PARTITIONS_TO_TXN
-            if version >= FIRST_ADD_PARTITIONS_FROM_BROKERS && !may_act_as_broker(cx) =>
-        {
+        ApiKey::ADD_PARTITIONS_TO_TXN if cx.version() >= FIRST_FROM_LEADERS && !may_act_as_broker(cx) => {
             let response = AddPartitionsToTxnResponse { error_code: REFUSAL, ..Default::default() };
-            cx.broker.counters.encode_reply(output, correlation_id, version, &response)?;
+            cx.reply(output, &response)?;
         }
         ApiKey::WRITE_TXN_MARKERS if !may_act_as_broker(cx) => {
             let WriteTxnMarkersRequest { markers } = request.body()?;
@@ -68,18 +63,9 @@ pub fn refuse_coordinator_work(
             }
             let response =
                 WriteTxnMarkersResponse { markers: markers.into_iter().map(refused_marker).collect() };
-            cx.broker.counters.encode_reply(output, correlation_id, version, &response)?;
+            cx.reply(output, &response)?;
         }
         _ => return Ok(false),
     }
     Ok(true)
-}
-
-pub fn refused_marker(marker: MarkerRequest) -> MarkerResponse {
-    let refuse = |partition_index| PartitionResponse { partition_index, error_code: REFUSAL };
-    let topics = marker.topics.into_iter().map(|topic| TopicResponse {
-        name: topic.name,
-        partitions: topic.partition_indexes.into_iter().map(refuse).collect(),
-    });
-    MarkerResponse { producer_id: marker.producer_id, topics: topics.collect() }
 }

@@ -14,7 +14,7 @@ use futures::FutureExt;
 use futures::future::OptionFuture;
 use klamm_host::net::Stream;
 use klamm_protocol::messages::fetch::FetchRequest;
-use klamm_protocol::{ApiKey, DecodeError, RequestFrame};
+use klamm_protocol::{ApiKey, DecodeError, RequestFrame, RequestHeader};
 use klamm_tls::Seat;
 use tokio::io::AsyncWriteExt;
 use tokio::time::{Sleep, sleep_until, timeout};
@@ -164,47 +164,47 @@ impl Connection {
             let (client, output) = (&mut self.client, self.output.buffer());
             return Box::pin(self.standing.log_in_again(&self.broker, client, &request, output)).await;
         }
-        if key != ApiKey::PRODUCE {
-            self.answer_pending().await?;
-            self.client.is_broker |= brokers::shows_pass(&self.broker, &self.client.listener, &request)?;
+        if key == ApiKey::PRODUCE {
+            // A write is timed when its reply is sent.
+            let cx = Context { broker: &self.broker, client: &self.client, header: &request.header };
+            self.pending.extend(self.standing.produce(&cx, request.body()?, size).await?);
+            return Ok(());
         }
-        // A write is timed when its reply is sent.
-        let began = (key != ApiKey::PRODUCE).then(|| self.broker.host.clock.now());
-        let cx = Context { broker: &self.broker, client: &self.client, header: &request.header };
-        match key {
-            ApiKey::PRODUCE => self.pending.extend(self.standing.produce(&cx, request.body()?, size).await?),
-            ApiKey::FETCH => {
-                let mut body: FetchRequest = request.body()?;
-                drop(reservation);
-                // A follower sends its next request early to say that it wants other partitions now.
-                let by_follower = fetch::follower_of(&body).is_some();
-                let interruption = self.frames.interruption(&mut self.stream, by_follower);
-                let mut reply = if by_follower && !brokers::may_act_as_broker(&cx) {
-                    drop(interruption);
-                    FetchReply::refusal(brokers::REFUSAL)
-                } else if self.standing.admits_fetch(&cx, &mut body) {
-                    fetch::handle(&cx, body, &mut self.session, interruption).await
-                } else {
-                    drop(interruption);
-                    FetchReply::default()
-                };
-                self.standing.charge_fetch(&cx, &mut reply);
-                let sending = self.output.send_fetched(&cx, &mut self.stream, reply);
-                timeout(self.broker.settings.network.max_idle, sending).await.map_err(io::Error::from)??;
-            }
-            _ if brokers::refuse_coordinator_work(&cx, &request, self.output.buffer())? => {}
-            _ => {
-                // These park for a whole rebalance, and the coordinator has limits of its own.
-                if matches!(key, ApiKey::JOIN_GROUP | ApiKey::SYNC_GROUP) {
-                    drop(reservation);
-                }
-                Box::pin(api::answer(&cx, &request, self.output.buffer())).await?;
+        self.answer_pending().await?;
+        self.client.is_broker |= brokers::shows_pass(&self.broker, &self.client.listener, &request)?;
+        let began = self.broker.host.clock.now();
+        // These may wait for minutes. They keep only what was decoded, and a coordinator has limits of its own.
+        if matches!(key, ApiKey::FETCH | ApiKey::JOIN_GROUP | ApiKey::SYNC_GROUP) {
+            drop(reservation);
+        }
+        if key == ApiKey::FETCH {
+            let (header, body) = request.into_parts()?;
+            self.fetch(&header, body).await?;
+        } else {
+            let cx = Context { broker: &self.broker, client: &self.client, header: &request.header.clone() };
+            if !brokers::refuse_coordinator_work(&cx, &request, self.output.buffer())? {
+                Box::pin(api::answer(&cx, request, self.output.buffer())).await?;
             }
         }
-        if let Some(began) = began {
-            self.broker.counters.time_request(key, &self.client, self.broker.host.clock.now() - began);
-        }
+        self.broker.counters.time_request(key, &self.client, self.broker.host.clock.now() - began);
         Ok(())
+    }
+
+    async fn fetch(&mut self, header: &RequestHeader, mut request: FetchRequest) -> Result<(), Hangup> {
+        let cx = Context { broker: &self.broker, client: &self.client, header };
+        let by_follower = fetch::follower_of(&request).is_some();
+        let mut reply = if by_follower && !brokers::may_act_as_broker(&cx) {
+            FetchReply::refusal(brokers::REFUSAL)
+        } else if self.standing.admits_fetch(&cx, &mut request) {
+            // A follower sends its next request early to say that it wants other partitions now.
+            let interruption = self.frames.interruption(&mut self.stream, by_follower);
+            fetch::handle(&cx, request, &mut self.session, interruption).await
+        } else {
+            FetchReply::default()
+        };
+        self.standing.charge_fetch(&cx, &mut reply);
+        let sending = self.output.send_fetched(&cx, &mut self.stream, reply);
+        timeout(self.broker.settings.network.max_idle, sending).await.map_err(io::Error::from)?
     }
 
     /// Sends every reply that is owed.

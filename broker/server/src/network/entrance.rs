@@ -65,7 +65,7 @@ impl Entered {
                 Ok(request) if brokers::shows_pass(broker, &self.client.listener, &request)? => {
                     self.client.is_broker = true;
                     let cx = Context { broker, client: &self.client, header: &request.header };
-                    api::answer(&cx, &request, &mut output).await.map(|()| true)
+                    api::answer(&cx, request.clone(), &mut output).await.map(|()| true)
                 }
                 _ => login.on_frame(broker, &mut self.client, frame.bytes, &mut output).await,
             };

@@ -18,7 +18,6 @@ use tokio::io::AsyncWriteExt;
 use tokio::task::JoinSet;
 use tracing::warn;
 
-pub use brokers::refused_marker;
 pub use budget::Budget;
 pub use door::{Addresses, Door};
 pub use peer::Peer;

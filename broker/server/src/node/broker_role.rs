@@ -1,25 +1,22 @@
 //! The broker's part of a node's life: recover, register, follow metadata, hand over, flush.
 
 use std::convert::Infallible;
-use std::io::IoSlice;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_controller::{Link, LinkConfig, Update};
 use klamm_host::OwnThread;
-use klamm_host::disk::Open;
 use klamm_host::net::Listener;
-use klamm_metadata::{Changes, Endpoint};
-use klamm_settings::{Address, ClientSettings, OWN_CLIENT_FILE};
+use klamm_metadata::{Changes, Endpoint, Image};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
-use super::{Node, Readiness, readiness};
+use super::data_folder::DataFolder;
+use super::{Node, Readiness, client_file, readiness};
 use crate::broker::Broker;
-use crate::data_folder::DataFolder;
 use crate::replicas::{self, Reconciler, Recovered, housekeeping, isr_changes};
 use crate::{NodeError, network, transactions};
 
@@ -106,7 +103,7 @@ async fn serve(
 ) -> Result<(), NodeError> {
     let (cluster, broker_epoch) = (first.image.cluster_id(), first.broker_epoch);
     on_disk(node, folder, move |folder| folder.join(cluster).and_then(|()| folder.mark_dirty())).await?;
-    leave_client_file(node, &first).await;
+    client_file::leave(node, &first.image).await;
     let reconciler = Reconciler::start(Arc::clone(broker), broker_epoch, &first.image, recovered).await;
     tasks.spawn(isr_changes::run(Arc::clone(broker)));
     tasks.spawn(housekeeping::run(Arc::clone(broker)));
@@ -129,24 +126,6 @@ async fn serve(
     on_disk(node, folder, move |folder| folder.mark_clean(broker_epoch)).await
 }
 
-/// For the `klamm` command. Whoever may read the data folder as this user holds the records anyway.
-async fn leave_client_file(node: &Node, first: &Update) {
-    let listeners = &node.settings.listeners;
-    let Some(own) = first.image.broker(node.settings.node_id) else { return };
-    let Some(Endpoint { host, port, .. }) = own.endpoint(&listeners.inter_broker).cloned() else { return };
-    let tls = listeners.tls.get(&listeners.inter_broker).filter(|_| listeners.inter_broker_uses_tls());
-    let content = ClientSettings::own_file(&Address { host, port }, tls, own.registration.incarnation);
-    let (disk, path) = (Arc::clone(&node.host.disk), node.settings.log_dir.join(OWN_CLIENT_FILE));
-    let write = move || {
-        let (content, file) = (content?, disk.open(&path, Open::Private)?);
-        file.write_all_at(&mut [IoSlice::new(&content)], 0)?;
-        file.resize(content.len() as u64)
-    };
-    if let Err(error) = node.host.pool.run(write).await {
-        warn!(%error, "cannot write {OWN_CLIENT_FILE}, so the klamm command will need flags here");
-    }
-}
-
 async fn follow_metadata(
     node: &Node,
     broker: &Arc<Broker>,
@@ -154,9 +133,7 @@ async fn follow_metadata(
     mut update: Update,
 ) -> Result<Infallible, NodeError> {
     loop {
-        reconciler.apply(&update.image, &update.changes).await;
-        broker.groups.shards.on_metadata(&update.image, &update.changes, |id| broker.replicas.get(id));
-        transactions::on_metadata(broker, &update.image, &update.changes);
+        act_on(broker, &mut reconciler, &update.image, &update.changes).await;
         broker.publish(Arc::clone(&update.image));
         broker.link.applied(update.image.offset());
         readiness::review(node, &broker.link, &update.image);
@@ -171,14 +148,16 @@ async fn follow_metadata(
                 }
                 () = sleep(MISSING_LOG_RETRY), if reconciler.has_missing_logs() => {}
             }
-            reconciler.apply(&update.image, &Changes::default()).await;
-            broker
-                .groups
-                .shards
-                .on_metadata(&update.image, &Changes::default(), |id| broker.replicas.get(id));
-            transactions::on_metadata(broker, &update.image, &Changes::default());
+            act_on(broker, &mut reconciler, &update.image, &Changes::default()).await;
         };
     }
+}
+
+/// The replicas come first, since the coordinators load from them.
+async fn act_on(broker: &Arc<Broker>, reconciler: &mut Reconciler, image: &Arc<Image>, changes: &Changes) {
+    reconciler.apply(image, changes).await;
+    broker.groups.shards.on_metadata(image, changes, |id| broker.replicas.get(id));
+    transactions::on_metadata(broker, image, changes);
 }
 
 async fn hand_over(broker: &Broker) {

@@ -3,7 +3,11 @@
 mod ballast;
 mod broker_role;
 mod certificates;
+mod client_file;
+mod data_folder;
+mod http;
 mod readiness;
+mod rebuild;
 
 use std::sync::{Arc, OnceLock};
 
@@ -17,11 +21,13 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tracing::info;
 
+pub use data_folder::FolderFault;
 pub use readiness::Readiness;
+pub use rebuild::with_survivor;
 
 use crate::NodeError;
 use crate::broker::Broker;
-use crate::data_folder::DataFolder;
+use data_folder::DataFolder;
 
 /// Raft's own threads for fsync, so that it never queues behind partitions.
 const QUORUM_DISK_THREADS: usize = 3;
@@ -87,10 +93,8 @@ impl Node {
         }
         tasks.spawn(ballast::keep(self.host.clone(), self.settings.log_dir.clone()));
         if let Some(address) = &self.settings.listeners.http {
-            tasks.spawn(crate::http::serve(
-                Arc::clone(self),
-                listen(&self.host, "http.listener", address).await?,
-            ));
+            let listener = listen(&self.host, "http.listener", address).await?;
+            tasks.spawn(http::serve(Arc::clone(self), listener));
         }
         // Raft and heartbeats have a thread to themselves, so that load cannot cause an election.
         let control = self.host.own_thread("klamm-control").map_err(NodeError::Thread)?;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use klamm_host::Host;
 use klamm_log::LogError;
@@ -11,6 +11,7 @@ use klamm_metrics::Histogram;
 use klamm_protocol::{BrokerEpoch, NodeId, PartitionId};
 use klamm_replication::{LiveBrokers, Throttle};
 use klamm_settings::NodeSettings;
+use klamm_tls::Complaints;
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::{Notify, SetOnce};
 
@@ -37,7 +38,7 @@ pub struct Surroundings {
     isr_changes: Mutex<BTreeMap<PartitionId, Arc<Partition>>>,
     isr_change_queued: Notify,
     log_failure: SetOnce<String>,
-    complained_at: Mutex<Option<Instant>>,
+    complaints: Complaints,
 }
 
 impl Surroundings {
@@ -55,7 +56,7 @@ impl Surroundings {
             isr_changes: Mutex::default(),
             isr_change_queued: Notify::new(),
             log_failure: SetOnce::new(),
-            complained_at: Mutex::default(),
+            complaints: Complaints::at_most(1, COMPLAINT_INTERVAL),
         }
     }
 
@@ -95,13 +96,7 @@ impl Surroundings {
     }
 
     pub fn may_complain(&self) -> bool {
-        let now = self.host.clock.now();
-        let mut complained_at = self.complained_at.lock();
-        let may = complained_at.is_none_or(|at| now >= at + COMPLAINT_INTERVAL);
-        if may {
-            *complained_at = Some(now);
-        }
-        may
+        self.complaints.admit(self.host.clock.now())
     }
 }
 

@@ -114,10 +114,10 @@ impl State {
         let flush_interval = self.terms.settings.flush_interval;
         if matches!(self.role, Role::Retired) {
             None
-        } else if self.log.wants_sweep() {
-            Some(Chore::Sweep)
         } else if self.log.is_offline() {
             Some(Chore::GiveUp)
+        } else if self.log.wants_sweep() {
+            Some(Chore::Sweep)
         } else if self.log.wants_flush() {
             Some(Chore::Flush(Flush::Rolled))
         } else if is_awaited || timers.unflushed_since.take_if(|at| now - *at >= flush_interval).is_some() {
@@ -127,5 +127,39 @@ impl State {
         } else {
             timers.last_changed.take_if(|at| now - *at >= CHECKPOINT_AFTER).map(|_| Chore::Flush(Flush::All))
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use klamm_host::Host;
+    use klamm_host::disk::MemoryDisk;
+    use klamm_log::{Log, LogConfig};
+    use klamm_protocol::record::{BatchBuilder, Codec};
+    use klamm_protocol::{LeaderEpoch, PartitionId, PartitionIndex, TopicId};
+
+    use super::*;
+    use crate::api::fixture;
+    use crate::partition::Surroundings;
+
+    #[test]
+    fn an_offline_log_is_given_up_though_it_has_files_to_delete() {
+        let host = Host { disk: Arc::new(MemoryDisk::new()), ..Host::real() };
+        let id = PartitionId { topic: TopicId([9; 16]), index: PartitionIndex(0) };
+        let (mut log, _) =
+            Log::open(host.disk.clone(), "/t-0".into(), id.topic, LogConfig::default(), Timestamp(0))
+                .unwrap();
+        let mut batch = BatchBuilder::new(Codec::None);
+        batch.push(Timestamp(0), None, None);
+        log.append(&batch.finish().unwrap(), LeaderEpoch(0)).unwrap();
+        log.start_job(Offset(1)).unwrap().unwrap().run().unwrap();
+        log.reshape().unwrap();
+        let surroundings = Arc::new(Surroundings::new(host, Arc::new(fixture::settings(&[]))));
+        let partition = Partition::new(id, "t".into(), Arc::default(), surroundings, log, Offset(1));
+
+        let mut state = partition.state.lock();
+        assert!(matches!(state.due_chore(Instant::now()), Some(Chore::Sweep)));
+        state.log.retire();
+        assert!(matches!(state.due_chore(Instant::now()), Some(Chore::GiveUp)));
     }
 }

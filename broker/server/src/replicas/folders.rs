@@ -3,7 +3,6 @@
 use std::io;
 use std::path::Path;
 
-use klamm_host::Host;
 use klamm_host::disk::Disk;
 use klamm_protocol::{PartitionId, Timestamp};
 use tracing::warn;
@@ -23,13 +22,17 @@ pub fn bin(disk: &dyn Disk, log_dir: &Path, name: &str, id: PartitionId, serial:
     }
 }
 
-pub async fn empty_bin(host: &Host, log_dir: &Path) {
-    let (disk, bin) = (host.disk.clone(), log_dir.join(DELETED));
-    let empty =
-        move || disk.list(&bin)?.iter().try_for_each(|entry| disk.remove_folder(&bin.join(&entry.name)));
-    match host.pool.run(empty).await {
-        Err(error) if error.kind() != io::ErrorKind::NotFound => warn!(%error, "cannot remove a deleted log"),
-        _ => {}
+/// What cannot be removed is left for the next time, and keeps nothing else from going.
+pub fn empty_bin(disk: &dyn Disk, log_dir: &Path) {
+    let bin = log_dir.join(DELETED);
+    let complain = |path: &Path, error: io::Error| {
+        if error.kind() != io::ErrorKind::NotFound {
+            warn!(?path, %error, "cannot remove a deleted log");
+        }
+    };
+    let Ok(entries) = disk.list(&bin).map_err(|error| complain(&bin, error)) else { return };
+    for path in entries.iter().map(|entry| bin.join(&entry.name)) {
+        disk.remove_folder(&path).unwrap_or_else(|error| complain(&path, error));
     }
 }
 
@@ -46,4 +49,21 @@ pub fn set_aside(
     disk.rename(&log_dir.join(name), &aside.join(name))?;
     warn!(folder = name, moved_to = %aside.display(), reason, "set a folder aside");
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use klamm_host::disk::OsDisk;
+
+    use super::*;
+
+    #[test]
+    fn what_cannot_leave_the_bin_keeps_no_log_in_it() {
+        let log_dir = tempfile::tempdir().unwrap();
+        let bin = log_dir.path().join(DELETED);
+        std::fs::create_dir_all(bin.join("log")).unwrap();
+        std::fs::write(bin.join(".DS_Store"), "").unwrap();
+        empty_bin(&OsDisk, log_dir.path());
+        assert!(!bin.join("log").exists());
+    }
 }

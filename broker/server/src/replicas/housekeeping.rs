@@ -12,6 +12,7 @@ use super::watermarks::{self, Watermarks};
 use super::{Replicas, cleaner, folders};
 use crate::NodeError;
 use crate::broker::Broker;
+use crate::partition::{Partition, Surroundings};
 
 const UPKEEP_INTERVAL: Duration = Duration::from_secs(1);
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(5);
@@ -72,8 +73,10 @@ async fn checkpoint_watermarks(replicas: &Replicas) {
 }
 
 async fn remove_deleted_logs(replicas: &Replicas) {
+    let Surroundings { host, settings, .. } = &*replicas.surroundings;
     loop {
-        folders::empty_bin(&replicas.surroundings.host, &replicas.surroundings.settings.log_dir).await;
+        let (disk, log_dir) = (Arc::clone(&host.disk), settings.log_dir.clone());
+        host.pool.run(move || folders::empty_bin(&*disk, &log_dir)).await;
         replicas.binned.notified().await;
     }
 }
@@ -81,7 +84,7 @@ async fn remove_deleted_logs(replicas: &Replicas) {
 /// Makes every log durable. Success is what makes a shutdown clean.
 pub async fn close_all(replicas: &Replicas) -> Result<(), NodeError> {
     let surroundings = &replicas.surroundings;
-    let close = |partition: Arc<crate::partition::Partition>| {
+    let close = |partition: Arc<Partition>| {
         surroundings.host.pool.run(move || {
             let folder = klamm_log::folder_name(&partition.topic, partition.id.index);
             partition.close().map_err(|error| NodeError::Log { folder, error })

@@ -16,7 +16,7 @@ use klamm_protocol::{
 use tokio::time::timeout;
 
 use super::lanes::Errand;
-use crate::api::add_partitions_to_txn;
+use crate::api::transactions::add_partitions_to_txn;
 use crate::broker::Broker;
 
 /// The one error on which every producer sends the same batch again.

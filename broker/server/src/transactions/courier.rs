@@ -17,7 +17,7 @@ use tokio::time::sleep;
 use tracing::warn;
 
 use super::lanes::Errand;
-use crate::api::write_txn_markers;
+use crate::api::transactions::write_txn_markers;
 use crate::broker::Broker;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(5);

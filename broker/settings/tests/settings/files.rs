@@ -9,10 +9,11 @@ use crate::{COMBINED, load, pairs, sources, warnings};
 fn however_a_file_was_typed_or_saved_it_means_the_same() {
     let utf16 = format!("\u{feff}{COMBINED}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     let latin1 = COMBINED.chars().map(|character| u8::try_from(character).unwrap()).collect();
-    let files: [(&str, Vec<u8>); 14] = [
+    let files: [(&str, Vec<u8>); 15] = [
         ("CRLF", COMBINED.replace('\n', "\r\n").into()),
         ("CR", COMBINED.replace('\n', "\r").into()),
         ("a byte-order mark", format!("\u{feff}{COMBINED}").into()),
+        ("two files joined", format!("\u{feff}# The first\n\u{feff}{COMBINED}").into()),
         ("UTF-16", utf16),
         ("Latin-1", latin1),
         ("an escape", COMBINED.replace('ä', "\\u00e4").into()),
@@ -31,6 +32,19 @@ fn however_a_file_was_typed_or_saved_it_means_the_same() {
     for (case, file) in files {
         assert_eq!(NodeSettings::load(&sources(file)).as_ref(), Ok(&clean), "{case}");
     }
+}
+
+#[test]
+fn quotes_and_a_comment_stay_in_a_value_as_in_kafka_but_get_a_warning() {
+    for (value, word) in
+        [("\"/data\"", "quotation marks"), ("'/data'", "quotation marks"), ("/data # fast", "comment")]
+    {
+        let loaded = load(&format!("log.dirs={value}")).unwrap();
+        assert_eq!(loaded.settings.log_dir.to_str(), Some(value));
+        let said = warnings(&loaded).concat();
+        assert!(said.contains("log.dirs") && said.contains(word), "{said}");
+    }
+    assert_eq!(load("log.dirs=/data#2").unwrap().warnings, []);
 }
 
 #[test]

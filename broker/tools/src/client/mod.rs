@@ -12,13 +12,14 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use klamm_host::Host;
 use klamm_protocol::messages::find_coordinator::FindCoordinatorRequest;
+use klamm_protocol::messages::list_partition_reassignments::ListPartitionReassignmentsRequest;
 use klamm_protocol::messages::metadata::{self, MetadataRequest, MetadataResponse};
 use klamm_protocol::{ErrorCode, IncarnationId, NodeId, PartitionIndex, Request};
 use klamm_settings::Address;
 use tokio::time::{Instant, sleep};
 
 use self::connection::Connection;
-pub use self::offsets::{Committer, EARLIEST, LATEST, Offsets};
+pub use self::offsets::{Committer, EARLIEST, Isolation, LATEST, Offsets};
 use self::target::Access;
 pub use self::target::Target;
 use crate::failure::{Unreachable, check, check_told, is_passing};
@@ -44,6 +45,9 @@ impl fmt::Display for TopicPartition {
         write!(f, "{}-{}", self.topic, self.index)
     }
 }
+
+/// The replicas that moves are adding. They are not missed while they catch up.
+pub type Arriving = BTreeMap<TopicPartition, Vec<NodeId>>;
 
 pub struct Client {
     pub host: Host,
@@ -147,6 +151,20 @@ impl Client {
         let topic = only(self.metadata(Some(&[name]), false).await?.topics)?;
         check(topic.error_code).with_context(|| format!("cannot find the topic {name:?}"))?;
         Ok(topic)
+    }
+
+    pub async fn arriving(&self) -> Result<Arriving> {
+        let request = ListPartitionReassignmentsRequest { timeout_ms: BROKER_TIMEOUT_MS, topics: None };
+        let listed = self.call_any(&request).await?;
+        check_told(listed.error_code, listed.error_message)?;
+        let mut arriving = Arriving::new();
+        for topic in listed.topics {
+            for moving in topic.partitions {
+                arriving
+                    .insert(TopicPartition::new(&topic.name, moving.partition_index), moving.adding_replicas);
+            }
+        }
+        Ok(arriving)
     }
 
     pub async fn coordinator(&self, group: &str) -> Result<NodeId> {

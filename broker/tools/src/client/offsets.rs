@@ -16,6 +16,15 @@ pub const EARLIEST: Timestamp = Timestamp(-2);
 
 pub type Offsets = BTreeMap<TopicPartition, Offset>;
 
+/// Whether the records of open and aborted transactions are hidden.
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+#[value(rename_all = "snake_case")]
+pub enum Isolation {
+    #[default]
+    ReadUncommitted = 0,
+    ReadCommitted = 1,
+}
+
 /// In whose name offsets are committed.
 #[derive(Clone, Copy)]
 pub struct Committer<'a> {
@@ -30,7 +39,7 @@ impl Client {
         &self,
         partitions: &[TopicPartition],
         time: Timestamp,
-        isolation: i8,
+        isolation: Isolation,
     ) -> Result<Offsets> {
         let look_up = async |partitions: &[TopicPartition], time| -> Result<Offsets> {
             let found = self.try_offsets_at(partitions, time, isolation).await?.into_iter();
@@ -51,7 +60,7 @@ impl Client {
         &self,
         partitions: &[TopicPartition],
         timestamp: Timestamp,
-        isolation_level: i8,
+        isolation: Isolation,
     ) -> Result<BTreeMap<TopicPartition, Result<Offset>>> {
         let names = Vec::from_iter(BTreeSet::from_iter(partitions.iter().map(|partition| &*partition.topic)));
         let metadata = self.metadata(Some(&names), false).await?;
@@ -84,7 +93,8 @@ impl Client {
                     partitions: run.iter().map(ask).collect(),
                 }
             });
-            let (replica_id, timeout_ms) = (NodeId::NONE, BROKER_TIMEOUT_MS);
+            let (replica_id, isolation_level, timeout_ms) =
+                (NodeId::NONE, isolation as i8, BROKER_TIMEOUT_MS);
             let request =
                 ListOffsetsRequest { replica_id, isolation_level, topics: topics.collect(), timeout_ms };
             for topic in self.call(leader, &request).await?.topics {

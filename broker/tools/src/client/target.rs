@@ -8,6 +8,7 @@ use klamm_protocol::IncarnationId;
 use klamm_settings::{Address, ClientLogin, ClientSettings, OWN_CLIENT_FILE};
 use klamm_tls::Caller;
 
+use crate::output::remark;
 use crate::settings_file;
 
 /// The data folder in a broker's container.
@@ -23,6 +24,7 @@ pub struct Target {
 
     /// A Kafka client's properties, for TLS and SASL
     #[arg(long, value_name = "FILE", env = "KLAMM_COMMAND_CONFIG", global = true)]
+    #[arg(aliases = ["producer.config", "consumer.config"])]
     command_config: Option<PathBuf>,
 
     /// How long to keep trying while brokers are failing over
@@ -47,6 +49,7 @@ impl Target {
             ClientSettings::read(&settings_file::read(file)?).with_context(|| format!("cannot use {file:?}"))
         };
         let settings = self.command_config.as_ref().or(own).map(read).transpose()?.unwrap_or_default();
+        settings.warnings.iter().for_each(|warning| remark(&format!("warning: {warning}")));
         let local = vec![Address { host: "127.0.0.1".into(), port: 9092 }];
         let choices = [self.bootstrap_server.clone(), settings.bootstrap, local];
         Ok(Access {

@@ -4,14 +4,13 @@ use anyhow::Result;
 use klamm_metadata::requests::{PlanRequest, PlanResponse};
 use klamm_protocol::messages::describe_cluster::{self, DescribeClusterRequest};
 use klamm_protocol::messages::describe_quorum::{self, DescribeQuorumRequest};
-use klamm_protocol::messages::list_partition_reassignments::ListPartitionReassignmentsRequest;
 use klamm_protocol::messages::metadata::{self, MetadataResponse};
 use klamm_protocol::{NodeId, PartitionIndex};
 use klamm_settings::Address;
 use serde_json::{Value, json};
 
 use super::moves;
-use crate::client::{BROKER_TIMEOUT_MS, Client, TopicPartition, only};
+use crate::client::{Arriving, Client, TopicPartition, only};
 use crate::failure::{Unwell, check_told, is_passing};
 use crate::output::{Output, facts, nodes, table};
 
@@ -23,8 +22,7 @@ struct Control {
     leader: NodeId,
     voters: Vec<NodeId>,
     plan: PlanResponse,
-    /// Replicas that a move is adding. They are not missed while they catch up.
-    arriving: Vec<(TopicPartition, NodeId)>,
+    arriving: Arriving,
 }
 
 pub async fn show(client: &Client, output: Output) -> Result<()> {
@@ -71,17 +69,7 @@ async fn ask_controller(client: &Client) -> Result<Control> {
     let quorum = only(only(described.topics)?.partitions)?;
     check_told(quorum.error_code, quorum.error_message)?;
 
-    let listed = client
-        .call_any(&ListPartitionReassignmentsRequest { timeout_ms: BROKER_TIMEOUT_MS, topics: None })
-        .await?;
-    check_told(listed.error_code, listed.error_message)?;
-    let mut arriving = Vec::new();
-    for topic in listed.topics {
-        for moving in topic.partitions {
-            let partition = TopicPartition::new(&topic.name, moving.partition_index);
-            arriving.extend(moving.adding_replicas.into_iter().map(|node| (partition.clone(), node)));
-        }
-    }
+    let arriving = client.arriving().await?;
     let voters = quorum.current_voters.iter().map(|voter| voter.replica_id).collect();
     Ok(Control {
         leader: quorum.leader_id,
@@ -130,8 +118,8 @@ fn problems(
     let (mut leaderless, mut lacking) = (Vec::new(), Vec::new());
     for (topic, state) in partitions(metadata) {
         let partition = TopicPartition::new(topic, state.partition_index);
-        let is_arriving =
-            |node| control.is_some_and(|control| control.arriving.contains(&(partition.clone(), node)));
+        let arriving = control.and_then(|control| control.arriving.get(&partition));
+        let is_arriving = |node| arriving.is_some_and(|nodes| nodes.contains(&node));
         if state.leader_id.known().is_none() {
             leaderless.push(partition);
         } else if state

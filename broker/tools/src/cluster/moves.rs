@@ -35,13 +35,17 @@ pub struct Pace {
 impl Pace {
     pub const AT_ONCE: Pace = Pace { throttle: None, max_moves: None, no_wait: true };
 
+    pub fn waits(&self) -> bool {
+        !self.no_wait
+    }
+
     pub async fn carry_out(&self, client: &Client, change: PlanChange) -> Result<PlanResponse> {
         let request = PlanRequest { change, max_moves: self.max_moves, bytes_per_second: self.throttle };
         let mut plan = client.retrying(async || ask(client, &request).await).await?;
         let style = ProgressStyle::with_template("{bar:30} {wide_msg}")?;
         let bar = ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear);
         let (mut polls, mut said) = (0, String::new());
-        while !plan.finished && !self.no_wait {
+        while !plan.finished && self.waits() {
             let words = in_words(&plan);
             bar.set_length(total(&plan).unsigned_abs().into());
             bar.set_position(plan.done.unsigned_abs().into());

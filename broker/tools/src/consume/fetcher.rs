@@ -14,7 +14,7 @@ use klamm_protocol::{ErrorCode, NodeId, Offset, PartitionIndex};
 use tokio::time::{Instant, sleep};
 
 use super::printer::Printer;
-use crate::client::{Client, EARLIEST, LATEST, Offsets, RETRY_PAUSE, TopicPartition, leader_of};
+use crate::client::{Client, EARLIEST, Isolation, LATEST, Offsets, RETRY_PAUSE, TopicPartition, leader_of};
 use crate::failure::{check, is_passing};
 use crate::output::remark;
 
@@ -25,7 +25,7 @@ const FETCH_BYTES: i32 = 16 << 20;
 pub struct Fetcher<'a> {
     client: &'a Client,
     topic: &'a str,
-    isolation: i8,
+    isolation: Isolation,
     positions: Offsets,
     /// Empty, unless reading stops there.
     ends: Offsets,
@@ -45,7 +45,7 @@ pub enum Arrival {
 }
 
 impl<'a> Fetcher<'a> {
-    pub fn new(client: &'a Client, topic: &'a str, isolation: i8) -> Fetcher<'a> {
+    pub fn new(client: &'a Client, topic: &'a str, isolation: Isolation) -> Fetcher<'a> {
         let (positions, ends, leaders, asked, polls, is_seeking_leaders, failing) = Default::default();
         Fetcher {
             client,
@@ -118,7 +118,7 @@ impl<'a> Fetcher<'a> {
             max_wait_ms: MAX_WAIT_MS,
             min_bytes: 1,
             max_bytes: FETCH_BYTES,
-            isolation_level: self.isolation,
+            isolation_level: self.isolation as i8,
             topics: vec![FetchTopic { topic: self.topic.to_owned(), partitions, ..Default::default() }],
             ..Default::default()
         };
@@ -128,7 +128,8 @@ impl<'a> Fetcher<'a> {
         );
     }
 
-    pub async fn take(&mut self, arrival: Arrival, printer: &mut Printer<'_>) -> Result<()> {
+    /// If it is cancelled, the positions are still just past what has been printed.
+    pub async fn take(&mut self, arrival: Arrival, printer: &mut Printer) -> Result<()> {
         let Arrival::Records(indexes, response) = arrival else { return self.seek_leaders().await };
         self.asked.retain(|index| !indexes.contains(index));
         let response = match response.and_then(|response| check(response.error_code).map(|()| response)) {
@@ -191,7 +192,10 @@ impl<'a> Fetcher<'a> {
 
     async fn skip_deleted(&self, partition: &TopicPartition, position: Offset) -> Result<Offset> {
         let find = async |time| -> Result<Offset> {
-            let found = self.client.offsets_at(std::slice::from_ref(partition), time, 0).await?;
+            let found = self
+                .client
+                .offsets_at(std::slice::from_ref(partition), time, Isolation::ReadUncommitted)
+                .await?;
             found.into_values().next().context("the partition has no offsets")
         };
         let (start, end) = (find(EARLIEST).await?, find(LATEST).await?);

@@ -10,14 +10,18 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use futures::future::OptionFuture;
 use klamm_protocol::{Offset, PartitionIndex, Timestamp};
-use tokio::signal::unix::{SignalKind, signal};
-use tokio::time::{Instant, sleep_until};
+use tokio::sync::oneshot;
+use tokio::time::{Instant, sleep_until, timeout};
 
 use self::fetcher::Fetcher;
 use self::member::Member;
 use self::printer::{Layout, Printer};
-use crate::client::{Client, EARLIEST, LATEST, Offsets, Target, TopicPartition};
-use crate::time;
+use crate::client::{Client, EARLIEST, Isolation, LATEST, Offsets, Target, TopicPartition};
+use crate::output::remark;
+use crate::{Signals, time};
+
+/// How long the last commit and the last write may take after a signal.
+const STOP_GRACE: Duration = Duration::from_secs(5);
 
 /// Print a topic's records, one to a line
 ///
@@ -77,14 +81,6 @@ pub struct Arguments {
     target: Target,
 }
 
-#[derive(Clone, Copy, Default, clap::ValueEnum)]
-#[value(rename_all = "snake_case")]
-enum Isolation {
-    #[default]
-    ReadUncommitted = 0,
-    ReadCommitted = 1,
-}
-
 #[derive(Clone, Copy)]
 enum Start {
     At(Offset),
@@ -111,7 +107,7 @@ pub async fn run(arguments: Arguments) -> Result<()> {
     let client = Client::connect(&arguments.target).await?;
     let topic = client.topic(&arguments.topic).await?;
     let mut reading = Reading {
-        fetcher: Fetcher::new(&client, &arguments.topic, arguments.isolation_level as i8),
+        fetcher: Fetcher::new(&client, &arguments.topic, arguments.isolation_level),
         printer: Printer::new(&arguments.layout, arguments.max_messages),
         member: arguments
             .group
@@ -138,18 +134,26 @@ pub async fn run(arguments: Arguments) -> Result<()> {
     outcome.and(farewell.unwrap_or(Ok(()))).with_context(|| format!("cannot read {:?}", arguments.topic))
 }
 
+async fn obey(mut signals: Signals, ask_to_stop: oneshot::Sender<()>) {
+    let first = signals.next().await;
+    _ = ask_to_stop.send(());
+    let code = timeout(STOP_GRACE, signals.next()).await.unwrap_or(first);
+    remark("Stopped without waiting any longer; a group may be given the last records again.");
+    std::process::exit(code);
+}
+
 struct Reading<'a> {
     client: &'a Client,
     arguments: &'a Arguments,
     fetcher: Fetcher<'a>,
-    printer: Printer<'a>,
+    printer: Printer,
     member: Option<Member<'a>>,
 }
 
 impl Reading<'_> {
     async fn read(&mut self) -> Result<()> {
-        let (mut interrupt, mut terminate) =
-            (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        let (ask_to_stop, mut stop) = oneshot::channel();
+        tokio::spawn(obey(Signals::catch()?, ask_to_stop));
         let idle_limit = self.arguments.timeout_ms.map(|ms| Duration::from_millis(ms.into()));
         let mut active_at = Instant::now();
         while !self.printer.is_done() && !self.fetcher.has_reached_the_ends() {
@@ -157,15 +161,19 @@ impl Reading<'_> {
             let idle = pin!(OptionFuture::from(idle_limit.map(|limit| sleep_until(active_at + limit))));
             let arrival = tokio::select! {
                 biased;
-                _ = interrupt.recv() => break,
-                _ = terminate.recv() => break,
+                _ = &mut stop => break,
                 Some(()) = beat_due => None,
                 arrival = self.fetcher.next() => Some(arrival),
                 Some(()) = idle => break,
             };
             let printed = self.printer.count();
             match arrival {
-                Some(arrival) => self.fetcher.take(arrival, &mut self.printer).await?,
+                Some(arrival) => tokio::select! {
+                    biased;
+                    taken = self.fetcher.take(arrival, &mut self.printer) => taken?,
+                    _ = &mut stop => break,
+                },
+                // Cut short, it could miss the epoch that the last commit needs.
                 None => self.beat().await?,
             }
             if self.printer.count() > printed {
@@ -186,7 +194,7 @@ impl Reading<'_> {
     /// From now on, reads these partitions and no others.
     async fn take_on(&mut self, indexes: &[PartitionIndex]) -> Result<()> {
         let (client, arguments) = (self.client, self.arguments);
-        let isolation = arguments.isolation_level as i8;
+        let isolation = arguments.isolation_level;
         let partitions: Vec<_> =
             indexes.iter().map(|index| TopicPartition::new(&arguments.topic, *index)).collect();
         let untold = if arguments.from_beginning { EARLIEST } else { arguments.from_time.unwrap_or(LATEST) };

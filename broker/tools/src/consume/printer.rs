@@ -8,6 +8,10 @@ use klamm_protocol::record::Record;
 use crate::client::TopicPartition;
 use crate::failure::of_output;
 use crate::output::{self, Output};
+use crate::property::{self, KEY_SEPARATOR, Property};
+
+const FLAGS: [&str; 5] = ["print.timestamp", "print.partition", "print.offset", "print.headers", "print.key"];
+const NULL_LITERAL: &str = "null.literal";
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Printing")]
@@ -40,25 +44,46 @@ pub struct Layout {
     #[arg(long, value_name = "TEXT", default_value = "null")]
     null_marker: String,
 
+    /// The same in Kafka's words, such as print.key=true, key.separator=SEP or null.literal=TEXT; may be repeated
+    #[arg(long, visible_alias = "formatter-property", value_name = "KEY=VALUE")]
+    #[arg(value_parser = |text: &str| property::parse(text, &FLAGS, &[KEY_SEPARATOR, NULL_LITERAL]))]
+    property: Vec<Property>,
+
     #[command(flatten)]
     output: Output,
 }
 
-pub struct Printer<'a> {
-    layout: &'a Layout,
-    separator: String,
+impl Layout {
+    /// With the properties turned into flags, and `\t` into a tab.
+    fn resolved(&self) -> Layout {
+        let [timestamp, partition, offset, headers, key] =
+            FLAGS.map(|name| property::is_on(&self.property, name));
+        let text = |name| property::text(&self.property, name);
+        Layout {
+            print_timestamp: self.print_timestamp || timestamp,
+            print_partition: self.print_partition || partition,
+            print_offset: self.print_offset || offset,
+            print_headers: self.print_headers || headers,
+            print_key: self.print_key || key,
+            key_separator: text(KEY_SEPARATOR).unwrap_or(&self.key_separator).replace("\\t", "\t"),
+            null_marker: text(NULL_LITERAL).unwrap_or(&self.null_marker).to_owned(),
+            property: Vec::new(),
+            output: self.output,
+        }
+    }
+}
+
+pub struct Printer {
+    layout: Layout,
     out: BufWriter<StdoutLock<'static>>,
     count: u64,
     limit: Option<u64>,
 }
 
-impl<'a> Printer<'a> {
-    pub fn new(layout: &'a Layout, limit: Option<u64>) -> Printer<'a> {
-        let (separator, out) = (
-            layout.key_separator.replace("\\t", "\t"),
-            BufWriter::with_capacity(64 << 10, io::stdout().lock()),
-        );
-        Printer { layout, separator, out, count: 0, limit }
+impl Printer {
+    pub fn new(layout: &Layout, limit: Option<u64>) -> Printer {
+        let out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
+        Printer { layout: layout.resolved(), out, count: 0, limit }
     }
 
     pub fn count(&self) -> u64 {
@@ -84,7 +109,7 @@ impl<'a> Printer<'a> {
     }
 
     fn print_text(&mut self, partition: &TopicPartition, record: &Record) -> io::Result<()> {
-        let (layout, out, separator) = (self.layout, &mut self.out, &self.separator);
+        let (layout, out, separator) = (&self.layout, &mut self.out, &self.layout.key_separator);
         let null = layout.null_marker.as_bytes();
         for (is_wanted, number) in [
             (layout.print_timestamp, record.timestamp.0),

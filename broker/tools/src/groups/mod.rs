@@ -17,6 +17,7 @@ use crate::output::Output;
 #[command(after_help = "\
 Examples:
   klamm groups --describe --group billing
+  klamm groups --describe --group billing --members
   klamm groups --reset-offsets --group billing --topic orders --to-datetime 2026-01-31T08:00:00Z --execute")]
 pub struct Arguments {
     #[command(flatten)]
@@ -27,8 +28,11 @@ pub struct Arguments {
     group: Option<String>,
 
     /// With --describe, every group; that is also what no --group means
-    #[arg(long, conflicts_with_all = ["group", "list"])]
+    #[arg(long, conflicts_with_all = ["group", "list", "reset_offsets", "delete"])]
     all_groups: bool,
+
+    #[command(flatten)]
+    view: View,
 
     #[command(flatten)]
     output: Output,
@@ -47,7 +51,7 @@ struct Action {
     #[arg(long)]
     list: bool,
 
-    /// Show each partition's offset, lag and consumer
+    /// Show the offsets, the members or the state of one group, or of all
     #[arg(long)]
     describe: bool,
 
@@ -60,7 +64,23 @@ struct Action {
     delete: bool,
 }
 
-pub async fn run(Arguments { action, group, output, reset, target, .. }: Arguments) -> Result<()> {
+#[derive(clap::Args)]
+#[group(multiple = false, conflicts_with_all = ["list", "reset_offsets", "delete"])]
+struct View {
+    /// With --describe, each partition's offset, lag and consumer; this is the default
+    #[arg(long)]
+    offsets: bool,
+
+    /// With --describe, each member and the partitions that it has
+    #[arg(long)]
+    members: bool,
+
+    /// With --describe, the group's coordinator, assignment strategy and state
+    #[arg(long)]
+    state: bool,
+}
+
+pub async fn run(Arguments { action, group, view, output, reset, target, .. }: Arguments) -> Result<()> {
     let client = Client::connect(&target).await?;
     match (action, group.as_deref()) {
         (Action { delete: true, .. }, Some(group)) => {
@@ -72,6 +92,8 @@ pub async fn run(Arguments { action, group, output, reset, target, .. }: Argumen
             .await
             .with_context(|| format!("cannot reset the group {group:?}")),
         (Action { list: true, .. }, _) => show::list(&client, output).await,
+        (_, group) if view.members => show::members(&client, group, output).await,
+        (_, group) if view.state => show::states(&client, group, output).await,
         (_, group) => show::describe(&client, group, output).await,
     }
 }

@@ -1,40 +1,45 @@
 //! Moving a group's offsets.
 
+use std::time::Duration;
+
 use anyhow::{Context, Result, ensure};
 use klamm_protocol::{ErrorCode, Generation, Offset, PartitionIndex, Timestamp};
 use serde_json::json;
 
 use super::show;
-use crate::client::{Client, Committer, EARLIEST, LATEST, Offsets, TopicPartition};
-use crate::failure::{check, tolerate};
+use crate::client::{Client, Committer, EARLIEST, Isolation, LATEST, Offsets, TopicPartition};
+use crate::failure::{check, code_of};
 use crate::output::{Output, remark};
 use crate::time;
+
+/// With `--delete`, an ignored `--topic` or `--dry-run` would cost the whole group.
+const OTHER_ACTIONS: [&str; 3] = ["list", "describe", "delete"];
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Resetting")]
 pub struct Reset {
     /// A topic, or some of its partitions as NAME:0,1; may be repeated
-    #[arg(long, short, value_name = "NAME", group = "scope", value_parser = scope)]
+    #[arg(long, short, value_name = "NAME", group = "scope", value_parser = scope, conflicts_with_all = OTHER_ACTIONS)]
     topic: Vec<Scope>,
 
     /// Every partition that the group has an offset for
-    #[arg(long, group = "scope")]
+    #[arg(long, group = "scope", conflicts_with_all = OTHER_ACTIONS)]
     all_topics: bool,
 
     #[command(flatten)]
     destination: Destination,
 
     /// Do it
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = OTHER_ACTIONS)]
     execute: bool,
 
     /// Only show the new offsets; this is the default
-    #[arg(long, conflicts_with = "execute")]
+    #[arg(long, conflicts_with = "execute", conflicts_with_all = OTHER_ACTIONS)]
     dry_run: bool,
 }
 
 #[derive(clap::Args)]
-#[group(multiple = false, conflicts_with_all = ["list", "describe", "delete"])]
+#[group(multiple = false, conflicts_with_all = OTHER_ACTIONS)]
 struct Destination {
     /// To the oldest record
     #[arg(long)]
@@ -51,6 +56,10 @@ struct Destination {
     /// To the first record of this time or later, such as 2026-01-31T08:00:00Z
     #[arg(long, value_name = "TIME", value_parser = time::parse)]
     to_datetime: Option<Timestamp>,
+
+    /// To the first record of this long ago or later, as PnDTnHnMnS, such as PT30M or P1DT12H
+    #[arg(long, value_name = "DURATION", value_parser = time::parse_duration)]
+    by_duration: Option<Duration>,
 
     /// By this many records; a negative number goes back
     #[arg(long, value_name = "COUNT", allow_negative_numbers = true)]
@@ -75,10 +84,11 @@ fn scope(text: &str) -> Result<Scope, &'static str> {
 
 impl Reset {
     pub async fn run(&self, client: &Client, group: &str, output: Output) -> Result<()> {
-        let is_idle = |found: show::Group| {
-            check(if found.members.is_empty() { ErrorCode::NONE } else { ErrorCode::NON_EMPTY_GROUP })
-        };
-        tolerate(show::find(client, group).await.and_then(is_idle), ErrorCode::GROUP_ID_NOT_FOUND)?;
+        match show::find(client, group).await {
+            Ok(found) if !found.members.is_empty() => check(ErrorCode::NON_EMPTY_GROUP)?,
+            Err(error) if code_of(&error) != Some(ErrorCode::GROUP_ID_NOT_FOUND) => return Err(error),
+            _ => {}
+        }
         let old = client.committed(group).await?;
         let partitions =
             if self.all_topics { old.keys().cloned().collect() } else { self.named(client).await? };
@@ -117,9 +127,13 @@ impl Destination {
         partitions: &[TopicPartition],
         old: &Offsets,
     ) -> Result<Offsets> {
-        let at = async |time| client.offsets_at(partitions, time, 0).await;
-        if let Some(time) =
-            self.to_datetime.or(self.to_earliest.then_some(EARLIEST)).or(self.to_latest.then_some(LATEST))
+        let at = async |time| client.offsets_at(partitions, time, Isolation::ReadUncommitted).await;
+        let ago = self.by_duration.map(|duration| time::before(client.host.clock.wall(), duration));
+        if let Some(time) = self
+            .to_datetime
+            .or(ago)
+            .or(self.to_earliest.then_some(EARLIEST))
+            .or(self.to_latest.then_some(LATEST))
         {
             return at(time).await;
         }

@@ -2,10 +2,14 @@
 
 use std::io::{self, BufRead, Read};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use tokio::sync::mpsc;
 
+use crate::property::{self, KEY_SEPARATOR, Property};
+
+const PARSE_KEY: &str = "parse.key";
+const NULL_MARKER: &str = "null.marker";
 const MAX_LINE_BYTES: usize = 64 << 20;
 const LINES_AHEAD: usize = 64;
 
@@ -18,6 +22,11 @@ pub struct Splitting {
     /// A key or a value that is exactly this is null. A null value deletes its key from a compacted topic.
     #[arg(long, value_name = "TEXT")]
     null_marker: Option<String>,
+
+    /// The same in Kafka's words: parse.key=true, key.separator=SEP or null.marker=TEXT; may be repeated
+    #[arg(long, visible_alias = "reader-property", value_name = "KEY=VALUE")]
+    #[arg(value_parser = |text: &str| property::parse(text, &[PARSE_KEY], &[KEY_SEPARATOR, NULL_MARKER]))]
+    property: Vec<Property>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -37,22 +46,33 @@ pub fn read(splitting: Splitting) -> mpsc::Receiver<Result<Line>> {
 
 impl Splitting {
     fn lines(&self, mut input: impl BufRead) -> impl Iterator<Item = Result<Line>> {
-        let separator = self.key_separator.as_ref().map(|separator| separator.replace("\\t", "\t"));
-        (1_u64..).map_while(move |number| {
+        let separator = self.separator().map(|separator| separator.replace("\\t", "\t"));
+        let lines = (1_u64..).map_while(move |number| {
             let line = next_line(&mut input, number == 1).transpose()?;
             let line = line.and_then(|line| self.split(line, separator.as_deref()));
             Some(line.with_context(|| format!("stopped at line {number}, after writing those before it")))
-        })
+        });
+        lines.filter_map(Result::transpose)
     }
 
-    fn split(&self, line: Bytes, separator: Option<&str>) -> Result<Line> {
-        let nullable =
-            |part: Bytes| self.null_marker.as_ref().is_none_or(|null| *null != part).then_some(part);
-        let Some(separator) = separator else { return Ok(Line { key: None, value: nullable(line) }) };
+    fn separator(&self) -> Option<&str> {
+        let kafkas = property::text(&self.property, KEY_SEPARATOR).unwrap_or("\t");
+        self.key_separator.as_deref().or(property::is_on(&self.property, PARSE_KEY).then_some(kafkas))
+    }
+
+    /// Where lines have keys, a blank one is no record.
+    fn split(&self, line: Bytes, separator: Option<&str>) -> Result<Option<Line>> {
+        let null = self.null_marker.as_deref().or(property::text(&self.property, NULL_MARKER));
+        let nullable = |part: Bytes| null.is_none_or(|null| *null != part).then_some(part);
+        let Some(separator) = separator else { return Ok(Some(Line { key: None, value: nullable(line) })) };
         let Some(at) = line.windows(separator.len()).position(|bytes| bytes == separator.as_bytes()) else {
-            bail!("it has no {separator:?} to end its key");
+            ensure!(line.trim_ascii().is_empty(), "it has no {separator:?} to end its key");
+            return Ok(None);
         };
-        Ok(Line { key: nullable(line.slice(..at)), value: nullable(line.slice(at + separator.len()..)) })
+        Ok(Some(Line {
+            key: nullable(line.slice(..at)),
+            value: nullable(line.slice(at + separator.len()..)),
+        }))
     }
 }
 
@@ -69,7 +89,14 @@ fn next_line(input: &mut impl BufRead, is_first: bool) -> Result<Option<Bytes>> 
             !matches!(line, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]),
             "the input is UTF-16; save it as UTF-8"
         );
+        ensure!(
+            !line.strip_suffix(b"\r").is_some_and(|rest| rest.contains(&b'\r')),
+            "its lines end in CR alone; save the input with LF or CRLF"
+        );
         line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
+        if line.is_empty() {
+            return Ok(None);
+        }
     }
     let line = line.strip_suffix(b"\r\n").or(line.strip_suffix(b"\n")).unwrap_or(line);
     Ok(Some(whole.slice_ref(line)))
@@ -85,8 +112,14 @@ mod tests {
 
     #[test]
     fn however_a_file_was_saved_it_gives_the_same_records() {
-        let splitting = Splitting { key_separator: Some("\\t".into()), null_marker: Some("NULL".into()) };
-        for saved in ["a\tb\tc\nd\tNULL\n\t\n", "\u{feff}a\tb\tc\r\nd\tNULL\r\n\t"] {
+        let splitting = Splitting {
+            key_separator: Some("\\t".into()),
+            null_marker: Some("NULL".into()),
+            property: Vec::new(),
+        };
+        for saved in
+            ["a\tb\tc\nd\tNULL\n\t\n", "\u{feff}a\tb\tc\r\nd\tNULL\r\n\t", "\na\tb\tc\n  \nd\tNULL\n\t\n\r\n"]
+        {
             let lines: Vec<_> = splitting.lines(saved.as_bytes()).map(Result::unwrap).collect();
             assert_eq!(
                 lines,
@@ -96,11 +129,19 @@ mod tests {
     }
 
     #[test]
+    fn without_keys_a_blank_line_is_a_record_but_a_byte_order_mark_alone_is_not() {
+        let count = |input: &str| Splitting::default().lines(input.as_bytes()).count();
+        assert_eq!([count("\u{feff}\n\n"), count("\u{feff}")], [2, 0]);
+    }
+
+    #[test]
     fn a_bad_line_is_named() {
         let splitting = Splitting { key_separator: Some(":".into()), ..Splitting::default() };
-        for (input, number, cause) in
-            [(&b"a:b\nc\n"[..], "line 2", "no \":\""), (b"\xff\xfea\0:\0", "line 1", "UTF-16")]
-        {
+        for (input, number, cause) in [
+            (&b"a:b\nc\n"[..], "line 2", "no \":\""),
+            (b"\xff\xfea\0:\0", "line 1", "UTF-16"),
+            (b"a:b\rc:d\r", "line 1", "CR alone"),
+        ] {
             let error = format!("{:#}", splitting.lines(input).find_map(Result::err).unwrap());
             assert!(error.contains(number) && error.contains(cause), "{error}");
         }

@@ -8,9 +8,10 @@ use klamm_protocol::messages::delete_topics::DeleteTopicsRequest;
 use klamm_protocol::messages::incremental_alter_configs::{
     ConfigChange, IncrementalAlterConfigsRequest, ResourceRequest,
 };
+use klamm_settings::{InvalidSetting, Overrides, validate_topic};
 use serde_json::json;
 
-use super::{Shape, TOPIC_RESOURCE};
+use super::{MIN_ISR, Shape, TOPIC_RESOURCE};
 use crate::client::{BROKER_TIMEOUT_MS, Client, only};
 use crate::cluster::Pace;
 use crate::failure::check_told;
@@ -56,13 +57,21 @@ pub async fn alter(client: &Client, name: &str, shape: &Shape, pace: &Pace, outp
         (topic.partitions.len() as i32, topic.partitions.first().map_or(0, |it| it.replica_nodes.len()));
     let wanted = shape.partitions.unwrap_or(count);
     ensure!(wanted >= count, "it has {count} partitions, and they cannot be taken away");
+    let is_raising = shape.replication_factor.is_some_and(|wanted| wanted as usize > factor);
+    let needs_new_replicas = |(key, value): &(String, String)| {
+        key == MIN_ISR && value.parse().is_ok_and(|min: usize| min > factor)
+    };
+    ensure!(
+        pace.waits() || !is_raising || !shape.config.iter().any(needs_new_replicas),
+        "writes would be refused until the new replicas have caught up; leave out --no-wait, or set {MIN_ISR} later"
+    );
     // A bad setting stops everything, before any step that cannot be undone.
+    shape.delete_config.iter().try_for_each(|key| refuse_misspelt(key))?;
     configure(client, name, shape, true).await?;
     if wanted > count {
         add_partitions(client, name, wanted).await?;
     }
     // In either direction, min.insync.replicas must never be above the factor.
-    let is_raising = shape.replication_factor.is_some_and(|wanted| wanted as usize > factor);
     if !is_raising {
         configure(client, name, shape, false).await?;
     }
@@ -74,6 +83,14 @@ pub async fn alter(client: &Client, name: &str, shape: &Shape, pace: &Pace, outp
         configure(client, name, shape, false).await?;
     }
     output.show(&format!("Altered topic {name}."), &json!({"topic": name}))
+}
+
+/// A broker deletes any name without complaint.
+fn refuse_misspelt(key: &str) -> Result<(), InvalidSetting> {
+    match validate_topic(&Overrides::from([(key.to_owned(), String::new())])) {
+        Err(error @ InvalidSetting::Unknown { suggestion: Some(_), .. }) => Err(error),
+        _ => Ok(()),
+    }
 }
 
 async fn add_partitions(client: &Client, name: &str, count: i32) -> Result<()> {

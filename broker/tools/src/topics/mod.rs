@@ -2,18 +2,23 @@
 
 mod change;
 mod show;
+mod trouble;
 
 use anyhow::{Context, Result};
 use klamm_protocol::ErrorCode;
+use serde_json::json;
 
+use self::trouble::Trouble;
 use crate::client::{Client, Target};
 use crate::cluster::Pace;
-use crate::failure::tolerate;
+use crate::failure::code_of;
 use crate::key_and_value;
 use crate::output::Output;
 
 /// The kind of resource in requests about settings.
 const TOPIC_RESOURCE: i8 = 2;
+const MIN_ISR: &str = "min.insync.replicas";
+const NOT_DESCRIBE: [&str; 4] = ["create", "list", "alter", "delete"];
 
 /// Create, list, describe, alter and delete topics
 #[derive(clap::Args)]
@@ -21,6 +26,7 @@ const TOPIC_RESOURCE: i8 = 2;
 Examples:
   klamm topics --create --topic orders --partitions 6 --config retention.ms=86400000
   klamm topics --describe --topic orders
+  klamm topics --describe --under-replicated-partitions
   klamm topics --alter --topic orders --replication-factor 3")]
 pub struct Arguments {
     #[command(flatten)]
@@ -42,8 +48,15 @@ pub struct Arguments {
     if_exists: bool,
 
     /// With --list or --describe, leave out the topics that brokers keep for themselves
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["create", "alter", "delete"])]
     exclude_internal: bool,
+
+    #[command(flatten)]
+    trouble: Trouble,
+
+    /// With --describe, only topics that have settings of their own, without their partitions
+    #[arg(long, conflicts_with = "Trouble", conflicts_with_all = NOT_DESCRIBE)]
+    topics_with_overrides: bool,
 
     #[command(flatten)]
     output: Output,
@@ -59,15 +72,15 @@ pub struct Arguments {
 #[group(required = true, multiple = false)]
 struct Action {
     /// Create a topic
-    #[arg(long, requires = "topic")]
+    #[arg(long, requires = "topic", conflicts_with = "Pace")]
     create: bool,
 
     /// List the topics
-    #[arg(long)]
+    #[arg(long, conflicts_with = "Pace")]
     list: bool,
 
     /// Show the partitions and the settings of one topic, or of all
-    #[arg(long)]
+    #[arg(long, conflicts_with = "Pace")]
     describe: bool,
 
     /// Add partitions, change settings, or change the replication factor
@@ -75,7 +88,7 @@ struct Action {
     alter: bool,
 
     /// Delete a topic and its records
-    #[arg(long, requires = "topic")]
+    #[arg(long, requires = "topic", conflicts_with = "Pace")]
     delete: bool,
 }
 
@@ -91,7 +104,7 @@ struct Shape {
     replication_factor: Option<i16>,
 
     /// Set one of its settings; may be repeated
-    #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
+    #[arg(long, value_name = "KEY=VALUE", value_parser = setting)]
     config: Vec<(String, String)>,
 
     /// With --alter, put a setting back to its default; may be repeated
@@ -106,6 +119,10 @@ pub async fn run(arguments: Arguments) -> Result<()> {
         let topics = show::find(&client, topic.as_deref(), arguments.exclude_internal).await?;
         return if action.list {
             show::list(&topics, *output)
+        } else if arguments.trouble.is_asked_for() {
+            arguments.trouble.show(&client, &topics, *output).await
+        } else if arguments.topics_with_overrides {
+            show::overrides(&client, &topics, *output).await
         } else {
             show::describe(&client, &topics, *output).await
         };
@@ -117,10 +134,18 @@ pub async fn run(arguments: Arguments) -> Result<()> {
         }
         _ => ("delete", change::delete(&client, name, *output).await),
     };
-    match (arguments.if_not_exists, arguments.if_exists) {
-        (true, _) => tolerate(outcome, ErrorCode::TOPIC_ALREADY_EXISTS),
-        (_, true) => tolerate(outcome, ErrorCode::UNKNOWN_TOPIC_OR_PARTITION),
-        _ => outcome,
+    let is_excused = match outcome.as_ref().err().and_then(code_of) {
+        Some(ErrorCode::TOPIC_ALREADY_EXISTS) => arguments.if_not_exists,
+        Some(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION) => arguments.if_exists,
+        _ => false,
+    };
+    match is_excused {
+        false => outcome.with_context(|| format!("cannot {verb} {name:?}")),
+        true if output.is_json() => output.show("", &json!({"topic": name, "changed": false})),
+        true => Ok(()),
     }
-    .with_context(|| format!("cannot {verb} {name:?}"))
+}
+
+fn setting(text: &str) -> Result<(String, String), &'static str> {
+    key_and_value(text).map(|(key, value)| (key.trim().to_owned(), value.trim().to_owned()))
 }

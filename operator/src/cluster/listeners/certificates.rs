@@ -82,6 +82,10 @@ pub fn renew(
     let mut trust = if needs_old_trust { trusted.to_owned() } else { String::new() };
     for Issued { certificate, .. } in previous.iter().chain([&current]) {
         if !trust.contains(certificate) {
+            // A file that a person has restored may lack its last line break.
+            if !trust.is_empty() && !trust.ends_with('\n') {
+                trust.push('\n');
+            }
             trust += certificate;
         }
     }

@@ -6,21 +6,22 @@ use k8s_openapi::api::core::v1::{Pod, Secret, Service};
 use k8s_openapi::api::networking::v1::NetworkPolicy;
 use k8s_openapi::jiff::Timestamp;
 use klamm_rpc::admin::SetAddressesRequest;
-use kube::{Resource, ResourceExt};
+use kube::ResourceExt;
 
 use super::addresses::Addresses;
 use super::certificates::{self, Renewal};
 use crate::admin::Order;
 use crate::cluster::observe::Observed;
-use crate::cluster::plan::{CONFLICT, Plan};
-use crate::cluster::{drift, pods};
+use crate::cluster::plan::conflict::{CONFLICT, is_own};
+use crate::cluster::plan::{Plan, Wait, drift};
+use crate::cluster::pods;
 use crate::conditions::Finding;
 use crate::events::Note;
 use crate::manifests::network_policy::network_policy;
 use crate::manifests::ports::nodes_use_tls;
-use crate::manifests::{CLUSTER_LABEL, fingerprint, service};
+use crate::manifests::{fingerprint, service};
 use crate::resource::OperationKind::Exposing;
-use crate::resource::{Authentication, KafkaCluster};
+use crate::resource::{Authentication, Exposure, KafkaCluster};
 
 /// Any change to a pod makes the kubelet refresh its Secrets at once, instead of within a minute or two.
 pub const NUDGE_ANNOTATION: &str = "klamm.io/certificates";
@@ -48,17 +49,6 @@ pub fn plan(cluster: &KafkaCluster, observed: &Observed, plan: &mut Plan, now: T
     if plan.blockers.iter().any(|blocker| blocker.reason == CONFLICT) {
         return changes;
     }
-    let foreign = stranger(cluster, &seen.authority).or(stranger(cluster, &seen.certificate));
-    if let Some(object) =
-        foreign.or(stranger(cluster, &seen.policy).filter(|_| it.spec.security.network_policy))
-    {
-        let message =
-            format!("{object} exists and is not this cluster's; remove it, or give the cluster another name");
-        plan.blockers.push(Finding::new(CONFLICT, message));
-        // No pod may start on a stranger's certificate.
-        plan.writes.stateful_set = None;
-        return changes;
-    }
 
     let now = klamm_protocol::Timestamp(now.as_millisecond());
     let (authority, certificate) = (seen.authority.as_ref(), seen.certificate.as_ref());
@@ -82,19 +72,13 @@ pub fn plan(cluster: &KafkaCluster, observed: &Observed, plan: &mut Plan, now: T
     for name in &seen.missing {
         plan.wait(
             Exposing,
-            "Secret",
+            Wait::Secret,
             format!("Secret {name} does not exist; no pod starts or restarts without it"),
         );
     }
     plan.blockers.extend(seen.faults.iter().map(|fault| Finding::new("InvalidCertificate", fault)));
     plan.warnings.extend(warnings(&it, observed));
     changes
-}
-
-fn stranger<K: Resource<DynamicType = ()>>(cluster: &KafkaCluster, object: &Option<K>) -> Option<String> {
-    let object =
-        object.as_ref().filter(|it| it.labels().get(CLUSTER_LABEL) != cluster.metadata.name.as_ref())?;
-    Some(format!("{} {}", K::kind(&()), object.name_any()))
 }
 
 fn nudges(observed: &Observed) -> Vec<(String, String)> {
@@ -129,11 +113,8 @@ fn services(it: &Addresses, observed: &Observed, plan: &Plan, changes: &mut Chan
 fn policy(it: &Addresses, cluster: &KafkaCluster, observed: &Observed, changes: &mut Changes) {
     let seen = &observed.listeners;
     if !it.spec.security.network_policy {
-        changes.surplus_policy = seen
-            .policy
-            .as_ref()
-            .filter(|_| stranger(cluster, &seen.policy).is_none())
-            .map(|it| it.name_any());
+        changes.surplus_policy =
+            seen.policy.as_ref().filter(|live| is_own(cluster, *live)).map(|it| it.name_any());
         return;
     }
     // Pods that a roll has not reached still listen on their old ports.
@@ -169,7 +150,7 @@ fn advertise(it: &Addresses, plan: &mut Plan, certificate_is_served: bool) {
         }
     }
     if let Some(cause) = missing {
-        plan.wait(Exposing, "Addresses", cause);
+        plan.wait(Exposing, Wait::Addresses, cause);
     }
 }
 
@@ -178,6 +159,16 @@ fn warnings(it: &Addresses, observed: &Observed) -> Vec<String> {
     let mut warnings: Vec<_> = open
         .map(|listener| format!("listener {} is reached from outside, and lets everybody in", listener.name))
         .collect();
+    // Node ports differ by broker, so there one host may stand for all.
+    for listener in it.external().filter(|listener| listener.exposure == Exposure::LoadBalancer) {
+        let template = listener.advertised_host_template.as_ref();
+        if it.spec.replicas > 1 && template.is_some_and(|template| !template.contains("{ordinal}")) {
+            warnings.push(format!(
+                "listener {} gives every broker the same address; advertisedHostTemplate needs {{ordinal}}",
+                listener.name
+            ));
+        }
+    }
     if !nodes_use_tls(observed.stateful_set.as_ref(), &observed.pods) {
         warnings.push(
             "the nodes talk without TLS, which no rolling restart can change; delete this resource with \

@@ -8,17 +8,17 @@ use klamm_protocol::Timestamp;
 use klamm_rpc::admin::{Broker, ClusterState};
 use klamm_tls::Validity;
 use kube::ResourceExt;
-use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::certificates::renew;
-use super::plan::NUDGE_ANNOTATION;
-use super::{Addresses, Changes, Seen, load, plan};
+use super::observe::load;
+use super::plan::{Changes, NUDGE_ANNOTATION};
+use super::{Addresses, Seen, plan};
 use crate::admin::{Order, Report};
 use crate::cluster::observe::Observed;
-use crate::cluster::plan::Plan;
-use crate::cluster::settings;
-use crate::cluster::step::Action;
+use crate::cluster::plan::step::Action;
+use crate::cluster::plan::{Plan, settings};
+use crate::cluster::tests::{nothing, parse};
 use crate::manifests::Names;
 use crate::manifests::ports::{Ports, nodes_use_tls};
 use crate::manifests::secret::file;
@@ -27,10 +27,6 @@ use crate::resource::KafkaCluster;
 const START: Timestamp = Timestamp(1_800_000_000_000);
 const MINUTE: Duration = Duration::from_secs(60);
 const DAY: Duration = Duration::from_secs(24 * 3600);
-
-fn parse<T: DeserializeOwned>(value: Value) -> T {
-    serde_json::from_value(value).unwrap()
-}
 
 fn cluster(listeners: Value) -> KafkaCluster {
     parse(json!({
@@ -106,6 +102,21 @@ fn a_deleted_authority_is_replaced_in_steps_that_every_pod_can_follow() {
     }
 }
 
+#[test]
+fn an_authority_that_was_restored_without_its_last_line_break_still_bundles() {
+    let mut vault = Vault::default();
+    vault.pass(START);
+    let pem = &mut vault.authority.as_mut().unwrap().data.as_mut().unwrap().get_mut("tls.crt").unwrap().0;
+    *pem = pem.trim_ascii_end().to_vec();
+    vault.certificate = None;
+    vault.pass(START + MINUTE);
+    vault.authority = None;
+    assert_eq!(vault.pass(START + MINUTE * 10), "AuthorityCreated TrustChanged");
+    let bundle = file(vault.certificate.as_ref().unwrap(), "ca.crt").unwrap();
+    assert_eq!(bundle.lines().filter(|line| *line == "-----BEGIN CERTIFICATE-----").count(), 2);
+    assert_eq!(vault.pass(START + MINUTE * 11), "");
+}
+
 #[tokio::test]
 async fn a_certificate_that_is_unfit_is_issued_again_at_once() {
     fn spoil(vault: &mut Vault, name: &str) {
@@ -155,18 +166,10 @@ impl World {
         let state = ClusterState { brokers, ..Default::default() };
         let node_addresses = (0..3).map(|node| (format!("node-{node}"), format!("10.0.0.{node}"))).collect();
         let observed = Observed {
-            stateful_set: None,
-            config_map: None,
-            headless: None,
-            bootstrap: None,
-            budget: None,
             pods: vec![pod(0), pod(1)],
-            claims: Vec::new(),
             report: Ok(Report { cluster: state, moves: Default::default(), topics: Vec::new() }),
-            zones: Default::default(),
-            may_stop: Default::default(),
-            disks: None,
             listeners: Seen { node_addresses, operator_namespace: "klamm".into(), ..Default::default() },
+            ..nothing()
         };
         World { cluster: cluster(listeners), observed, now: START }
     }
@@ -284,6 +287,10 @@ fn a_load_balancer_is_awaited_and_then_advertised_by_its_name_or_the_template() 
     world.cluster.spec.listeners[0].advertised_host_template = Some("k-{ordinal}.example".into());
     world.settle();
     assert_eq!(world.advertised(), ["k-0.example:9094", "k-1.example:9094"]);
+    assert_eq!(world.plan().0.warnings.len(), 1);
+
+    world.cluster.spec.listeners[0].advertised_host_template = Some("k.example".into());
+    assert!(world.plan().0.warnings[1].ends_with("advertisedHostTemplate needs {ordinal}"));
 }
 
 #[test]
@@ -305,16 +312,6 @@ fn only_brokers_and_the_operator_are_let_to_the_internal_ports() {
     assert_eq!(rules, want);
     world.cluster.spec.security.network_policy = false;
     assert_eq!(world.plan().1.surplus_policy.as_deref(), Some("main-kafka"));
-}
-
-#[test]
-fn somebody_elses_secret_is_left_alone() {
-    let mut world = World::new(json!([{"name": "clients", "port": 9092}]));
-    world.observed.listeners.authority = parse(json!({"metadata": {"name": "main-kafka-ca"}}));
-    let (plan, changes) = world.plan();
-    assert!(
-        changes.secrets.is_empty() && plan.blockers[0].message.starts_with("Secret main-kafka-ca exists")
-    );
 }
 
 #[test]

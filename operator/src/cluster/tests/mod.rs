@@ -16,8 +16,8 @@ use serde_json::{Value, json};
 
 use super::observe::Observed;
 use super::plan::Plan;
-use super::settings::sized_defaults;
-use super::step::Action;
+use super::plan::settings::{self, sized_defaults};
+use super::plan::step::Action;
 use crate::admin::{Order, Report, Silence};
 use crate::resource::{KafkaCluster, KafkaClusterStatus};
 
@@ -36,11 +36,7 @@ impl World {
     fn new(fields: Value) -> World {
         let cluster = parse(json!({
             "metadata": {"name": "main", "namespace": "shop", "uid": "first", "generation": 1},
-            "spec": {
-                "replicas": 3,
-                "storage": {"size": "1Gi"},
-
-            },
+            "spec": {"replicas": 3, "storage": {"size": "1Gi"}},
         }));
         World { cluster, observed: nothing() }.edit(fields)
     }
@@ -51,7 +47,7 @@ impl World {
         let (replicas, voters) = (world.cluster.spec.replicas, world.plan().voters);
         let mut settings = sized_defaults(replicas);
         let names = crate::manifests::Names::of(&world.cluster);
-        settings.extend(super::settings::check(&world.cluster.spec, &names).unwrap().live);
+        settings.extend(settings::check(&world.cluster.spec, &names).unwrap().live);
         let shape = Shape {
             replicas: (0..replicas).map(|id| (id, 6)).collect(),
             managed: settings.keys().cloned().collect(),
@@ -189,7 +185,7 @@ impl World {
     }
 }
 
-fn nothing() -> Observed {
+pub(super) fn nothing() -> Observed {
     Observed {
         stateful_set: None,
         config_map: None,
@@ -239,6 +235,6 @@ fn one_partition() -> Option<PartitionCount> {
     Some(PartitionCount { count: 1, example: "orders-4".into() })
 }
 
-fn parse<T: DeserializeOwned>(value: Value) -> T {
+pub(super) fn parse<T: DeserializeOwned>(value: Value) -> T {
     serde_json::from_value(value).unwrap()
 }

@@ -1,9 +1,13 @@
+use klamm_rpc::admin::may_stop_response::Verdict::Yes;
 use klamm_settings::{Layers, NodeSettings, Sources};
+use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use super::{NOW, World, expect, one_partition};
-use crate::admin::Silence;
-use crate::cluster::plan::{Plan, plan};
+use super::{NOW, World, expect, one_partition, parse, ready_pod};
+use crate::cluster::listeners;
+use crate::cluster::observe::Observed;
+use crate::cluster::plan::{Plan, plan, settings};
+use crate::manifests::Names;
 
 fn written(plan: &Plan) -> Vec<&'static str> {
     let writes = &plan.writes;
@@ -172,10 +176,42 @@ fn a_recreated_resource_starts_the_voters_that_the_volumes_name() {
 }
 
 #[test]
-fn somebody_elses_object_is_never_taken_over() {
-    let theirs = super::parse(json!({"metadata": {"name": "main-kafka"}}));
-    let plan = World::new(json!({})).with(|observed| observed.stateful_set = Some(theirs)).plan();
-    assert_eq!((written(&plan), reasons(&plan)), (vec![], vec!["Conflict"]));
+fn somebody_elses_object_stops_every_write_and_every_step() {
+    fn theirs<K: DeserializeOwned>() -> Option<K> {
+        Some(parse(json!({"metadata": {"name": "theirs"}})))
+    }
+    let changing = || {
+        let edited = World::running(json!({})).edit(json!({"image": "klamm:2"})).applied();
+        edited.verdict(Yes).with(|observed| observed.bootstrap = None)
+    };
+    type Change = fn(&mut Observed);
+    let cases: [(&str, Change); 4] = [
+        ("StatefulSet", |observed| observed.stateful_set = theirs()),
+        ("Secret", |observed| observed.listeners.authority = theirs()),
+        ("Secret", |observed| observed.listeners.certificate = theirs()),
+        ("NetworkPolicy", |observed| observed.listeners.policy = theirs()),
+    ];
+    for (kind, change) in cases {
+        let World { cluster, observed } = changing().with(change);
+        let mut plan = plan(&cluster, &observed, "klamm:1", NOW);
+        let changes = listeners::plan(&cluster, &observed, &mut plan, NOW);
+        assert_eq!(
+            (written(&plan), reasons(&plan), &plan.steps),
+            (vec![], vec!["Conflict"], &vec![]),
+            "{kind}"
+        );
+        assert!(changes.secrets.is_empty() && changes.policy.is_none(), "{kind}");
+        assert!(
+            plan.blockers[0].message.starts_with(&format!("{kind} theirs exists")),
+            "{:?}",
+            plan.blockers
+        );
+    }
+    let unwanted = changing().edit(json!({"security": {"networkPolicy": false}}));
+    assert_eq!(
+        unwanted.with(|observed| observed.listeners.policy = theirs()).outcome(),
+        "evict main-kafka-2"
+    );
 }
 
 #[test]
@@ -239,7 +275,6 @@ fn a_bad_spec_starts_no_pod_and_names_its_cause() {
 fn drains_wait_for_a_ready_broker_that_lags() {
     let lagging =
         |world: World| world.with_report(|report| report.cluster.under_replicated = one_partition());
-    let silent = |world: World| world.with(|observed| observed.report = Err(Silence::NoLeader));
     let three = || World::running(json!({}));
     for (case, world, want) in [
         ("all in sync", three(), 1),
@@ -249,8 +284,16 @@ fn drains_wait_for_a_ready_broker_that_lags() {
             lagging(three()).applied().with_report(|report| report.cluster.under_replicated = None),
             1,
         ),
-        ("no news after a lag", silent(lagging(three()).applied()), 0),
-        ("no news otherwise", silent(three()), 1),
+        (
+            "one lags while a surplus pod stops",
+            lagging(three()).with(|observed| {
+                observed.pods.push(ready_pod(3, ""));
+                observed.pods[3].status = None;
+            }),
+            0,
+        ),
+        ("no news after a lag", lagging(three()).applied().silent(), 0),
+        ("no news otherwise", three().silent(), 1),
         (
             "Kubernetes sees the gap itself",
             lagging(three()).with(|observed| observed.pods[1].status = None),
@@ -281,8 +324,7 @@ fn acls_bind_those_who_log_in_unless_the_spec_says_otherwise() {
         (json!([open, scram]), json!({"authorizer.class.name": ""}), false, None),
     ] {
         let cluster = World::new(json!({"listeners": listeners, "config": config})).cluster;
-        let checked =
-            crate::cluster::settings::check(&cluster.spec, &crate::manifests::Names::of(&cluster)).unwrap();
+        let checked = settings::check(&cluster.spec, &Names::of(&cluster)).unwrap();
         let value = |key: &str| checked.fixed.get(key).map(String::as_str).filter(|value| !value.is_empty());
         assert_eq!((value("authorizer.class.name").is_some(), value("super.users")), (enforced, super_users));
         assert_eq!(checked.warnings.len(), usize::from(super_users.is_some()), "{:?}", checked.warnings);

@@ -3,7 +3,8 @@ use serde_json::json;
 
 use super::{World, expect};
 use crate::cluster::placement_hold;
-use crate::cluster::settings::sized_defaults;
+use crate::cluster::plan::settings::sized_defaults;
+use crate::cluster::plan::volumes::voters_text;
 
 const GIB: u64 = 1 << 30;
 
@@ -43,7 +44,7 @@ impl World {
     }
 
     fn voters(self, voters: &[i32]) -> World {
-        let text = crate::cluster::volumes::voters_text(voters);
+        let text = voters_text(voters);
         self.with_report(|report| report.cluster.voters = voters.to_vec()).with(|observed| {
             for claim in &mut observed.claims {
                 claim.metadata.annotations.as_mut().unwrap().insert("klamm.io/voters".into(), text.clone());
@@ -186,6 +187,14 @@ fn voters_change_one_at_a_time_and_are_added_before_others_go() {
     expect([
         ("the third is missing", growing(1, 3).joined(1), "wait Pods: changing to 3 voter(s).."),
         ("the third is down", three().fenced(2), "wait Pods..broker 2 is not up"),
+        (
+            "taken back to two",
+            three()
+                .with_shape(|shape| _ = shape.replicas.insert(2, 1))
+                .edit(json!({"replicas": 2}))
+                .draining(1),
+            "",
+        ),
         ("the second", three(), "AddVoter(1)"),
         ("the third", three().voters(&[0, 1]), "AddVoter(2)"),
         (

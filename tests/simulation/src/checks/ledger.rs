@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use klamm_metadata::Image;
-use klamm_protocol::{NodeId, Offset};
+use klamm_protocol::{NodeId, Offset, ProducerEpoch, ProducerId};
 
 use super::transactions::Fate;
 use super::{Violation, partition_of};
@@ -31,6 +31,8 @@ pub struct Ledger {
     pub accounts: Vec<Account>,
     /// By their numbers.
     pub transactions: Vec<Fate>,
+    /// What the coordinator has given to transactional producers.
+    pub grants: BTreeSet<(ProducerId, ProducerEpoch)>,
 }
 
 /// One topic's part.
@@ -76,7 +78,11 @@ impl Ledger {
             is_beyond_promise: false,
             violation: None,
         };
-        Ledger { accounts: topics.iter().map(account).collect(), transactions: Vec::new() }
+        Ledger {
+            accounts: topics.iter().map(account).collect(),
+            transactions: Vec::new(),
+            grants: BTreeSet::new(),
+        }
     }
 
     pub fn verdict(&self) -> Result<(), Violation> {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use klamm_protocol::messages::fetch::PartitionResponse;
 use klamm_protocol::record::Outcome;
-use klamm_protocol::{Offset, ProducerId};
+use klamm_protocol::{Offset, ProducerEpoch, ProducerId};
 
 use super::ledger::{Ledger, RecordId, Source};
 use super::logs::Entry;
@@ -27,6 +27,15 @@ impl Ledger {
     pub fn begin_transaction(&mut self) -> u32 {
         self.transactions.push(Fate::default());
         self.transactions.len() as u32 - 1
+    }
+
+    /// Tells whether the epoch is new. Only a coordinator that has lost records may grant one twice.
+    pub fn grant(&mut self, producer: ProducerId, epoch: ProducerEpoch) -> bool {
+        let is_new = self.grants.insert((producer, epoch));
+        if !is_new {
+            self.accounts[STATE].report_loss(format!("producer {producer} got epoch {epoch} twice"));
+        }
+        is_new
     }
 
     /// Whether neither this topic nor the coordinator may have lost anything.
@@ -134,6 +143,17 @@ mod tests {
             ..Default::default()
         };
         ledger.read_committed(0, &fetched, Offset(0), &log(&[]));
+    }
+
+    #[test]
+    fn only_a_coordinator_beyond_the_promise_may_grant_an_epoch_twice() {
+        for is_beyond_promise in [false, true] {
+            let mut ledger = Ledger::new(&Shape::draw(&mut StdRng::seed_from_u64(0)).topics);
+            ledger.accounts[STATE].is_beyond_promise = is_beyond_promise;
+            let are_new = [4, 5, 4].map(|epoch| ledger.grant(PRODUCER, ProducerEpoch(epoch)));
+            assert_eq!(are_new, [true, true, false]);
+            assert_eq!(ledger.verdict().is_ok(), is_beyond_promise);
+        }
     }
 
     #[test]

@@ -36,6 +36,8 @@ struct Session {
     id: ProducerId,
     epoch: ProducerEpoch,
     sequences: [i32; STATE],
+    /// Otherwise a partition may take a batch for a retry by the epoch's first holder, and not store it.
+    has_new_epoch: bool,
 }
 
 impl Line {
@@ -103,8 +105,7 @@ impl Transactor {
             ..Default::default()
         };
         let grant = self.coordinator.insist(4, &request, |it| it.error_code).await?;
-        let mut session =
-            Session { name, id: grant.producer_id, epoch: grant.producer_epoch, sequences: [0; STATE] };
+        let mut session = self.open_session(name, grant.producer_id, grant.producer_epoch);
         loop {
             self.transact(&mut session).await?;
             // Within one epoch, no broker can tell a stray request from one of the next transaction.
@@ -115,6 +116,11 @@ impl Transactor {
                 self.coordinator.client.rest(1..600).await;
             }
         }
+    }
+
+    fn open_session(&self, name: String, id: ProducerId, epoch: ProducerEpoch) -> Session {
+        let has_new_epoch = self.coordinator.client.ledger.lock().grant(id, epoch);
+        Session { name, id, epoch, sequences: [0; STATE], has_new_epoch }
     }
 
     fn lines(&mut self) -> impl Iterator<Item = &mut Line> {
@@ -170,8 +176,10 @@ impl Transactor {
         let taken = line
             .insist(version, &write.request, |it| it.responses[0].partition_responses[0].error_code)
             .await?;
-        line.client
-            .account(|account| write.commit(account, taken.responses[0].partition_responses[0].base_offset));
+        if session.has_new_epoch {
+            let offset = taken.responses[0].partition_responses[0].base_offset;
+            line.client.account(|account| write.commit(account, offset));
+        }
         Some(())
     }
 
@@ -187,8 +195,7 @@ impl Transactor {
         let version = if self.own_epochs { 5 } else { 4 };
         let ended = self.coordinator.insist(version, &request, |it| it.error_code).await?;
         if self.own_epochs {
-            (session.id, session.epoch, session.sequences) =
-                (ended.producer_id, ended.producer_epoch, [0; STATE]);
+            *session = self.open_session(request.transactional_id, ended.producer_id, ended.producer_epoch);
         }
         let mut ledger = self.coordinator.client.ledger.lock();
         ledger.witness(STATE, number, outcome, "the coordinator");

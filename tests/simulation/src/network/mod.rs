@@ -17,7 +17,7 @@ use rand::rngs::StdRng;
 
 pub use socket::Interface;
 
-use crate::disk::Fuse;
+use crate::fuse::Fuse;
 
 /// Simulated time since the start of a run, or a span of it.
 pub type Millis = u64;

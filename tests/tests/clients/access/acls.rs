@@ -13,7 +13,7 @@ use klamm_tests::access::{Exposure, LOGIN, PASSWORD, Scene};
 use klamm_tests::raw::{Acks, Batch, Connection, delete_acls_of, succeeded, topic};
 use klamm_tests::{Cluster, kcat};
 
-use super::{sasl, wait_for_log};
+use super::sasl;
 use crate::A;
 
 #[test]
@@ -129,7 +129,7 @@ fn a_denied_request_changes_nothing() {
     assert_eq!((cluster.values(&own), cluster.values(&other)), (vec!["allowed".to_owned()], vec![]));
     cluster.eventually("the allowed topic is made", || cluster.connect().describe("own-asked"));
     assert!(cluster.connect().describe("asked").is_err() && cluster.connect().describe("made").is_err());
-    wait_for_log(&cluster, "denied by the ACLs");
+    cluster.wait_for_log(A, "denied by the ACLs");
 }
 
 #[test]

@@ -8,7 +8,7 @@ use klamm_tests::access::{LOGIN, PASSWORD};
 use klamm_tests::raw::{Acks, Batch, plain_message, topic};
 use klamm_tests::{Authority, Cluster, kcat};
 
-use super::{sasl, wait_for_log};
+use super::sasl;
 use crate::{A, B, C};
 
 #[test]
@@ -37,7 +37,7 @@ fn librdkafka_logs_in_by_each_mechanism_and_handshake_and_is_refused_with_a_wron
     assert!(kcat(address, &[], "-L", "").is_err());
     assert_eq!(cluster.values(&partition), logins.map(|(mechanism, _)| mechanism));
 
-    wait_for_log(&cluster, "the password of \"filed\" is wrong");
+    cluster.wait_for_log(A, "the password of \"filed\" is wrong");
     let resources =
         vec![ResourceRequest { resource_type: 4, resource_name: "0".into(), configuration_keys: None }];
     let request = DescribeConfigsRequest { resources, include_synonyms: true, include_documentation: true };
@@ -91,7 +91,7 @@ fn a_new_password_keeps_connections_and_a_deletion_ends_them() {
     set(Some(PASSWORD));
     assert!(quiet.metadata(&[]).is_err());
     cluster.connect_as("alice").metadata(&[]).unwrap();
-    wait_for_log(&cluster, "its user has been deleted");
+    cluster.wait_for_log(A, "its user has been deleted");
 }
 
 #[test]
@@ -105,7 +105,7 @@ fn a_login_expires_unless_the_same_user_repeats_it() {
         ensure!(lapsing.metadata(&[]).is_err(), "it holds");
         Ok(())
     });
-    wait_for_log(&cluster, "connections.max.reauth.ms");
+    cluster.wait_for_log(A, "connections.max.reauth.ms");
     renewing.call(1, &SaslHandshakeRequest { mechanism: "PLAIN".to_owned() }).unwrap();
     // Sent together, so that the new login cannot expire between the two.
     let renewal = renewing.send(2, &plain_message("alice", PASSWORD)).unwrap();

@@ -4,17 +4,7 @@ mod acls;
 mod logins;
 mod quotas;
 
-use klamm_tests::Cluster;
-
 fn sasl(mechanism: &str, user: &str, password: &str) -> Vec<String> {
     let login = format!("security.protocol=sasl_plaintext sasl.mechanism={mechanism} sasl.username={user}");
     login.split(' ').map(str::to_owned).chain([format!("sasl.password={password}")]).collect()
-}
-
-#[track_caller]
-fn wait_for_log(cluster: &Cluster, words: &str) {
-    cluster.eventually(&format!("the node logs {words:?}"), || {
-        anyhow::ensure!(cluster.node(crate::A).output().contains(words), "not yet");
-        Ok(())
-    });
 }

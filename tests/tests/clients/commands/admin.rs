@@ -12,7 +12,7 @@ fn a_topic_is_created_altered_described_and_deleted() {
         "topics --create --topic orders --partitions 2 --replication-factor 1 --config retention.ms=9000000";
     assert_eq!(klamm(&cluster, create).ok(), "Created topic orders.\n");
     klamm(&cluster, create).fails(1, &["cannot create \"orders\"", "--if-not-exists"]);
-    klamm(&cluster, &format!("{create} --if-not-exists")).ok();
+    assert_eq!(json(&cluster, &format!("{create} --if-not-exists"))["changed"], false);
     let first = Partition::listed_in(&cluster.connect().describe("orders").unwrap()).remove(0);
     cluster.append(&first, Batch::of(&["kept"]).bytes()).unwrap();
 
@@ -21,6 +21,8 @@ fn a_topic_is_created_altered_described_and_deleted() {
     klamm(&cluster, "topics --alter --topic orders --partitions 1").fails(1, &["cannot be taken away"]);
     let raise =
         "--partitions 3 --replication-factor 3 --config min.insync.replicas=2 --delete-config retention.ms";
+    klamm(&cluster, "topics --alter --topic orders --delete-config retension.ms").fails(1, &["retention.ms"]);
+    klamm(&cluster, &format!("topics --alter --topic orders {raise} --no-wait")).fails(1, &["--no-wait"]);
     klamm(&cluster, &format!("topics --alter --topic orders {raise}")).ok();
     cluster.wait_for_equal_replicas(&first);
     let described = &json(&cluster, "topics --describe --topic orders")[0];
@@ -75,8 +77,8 @@ fn the_cluster_is_drained_and_rebalanced_and_says_what_is_wrong() {
     assert_eq!(json(&cluster, "cluster may-stop 2")["verdict"], "yes");
     cluster.stop(C);
     await_brokers(&cluster, "state", json!(["up", "up", "down"]));
-    let hurt =
-        partitions.iter().find(|partition| cluster.state(partition).unwrap().replica_nodes.contains(&C));
+    let state = |partition| cluster.eventually("the brokers agree", || cluster.state(partition));
+    let hurt = partitions.iter().find(|partition| state(partition).replica_nodes.contains(&C));
     let report =
         klamm(&cluster, "cluster").fails(4, &["broker 2 is down", "out of sync", &hurt.unwrap().to_string()]);
     assert!(report.contains("unhealthy"), "{report}");

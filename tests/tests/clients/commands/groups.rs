@@ -1,3 +1,5 @@
+use std::time::UNIX_EPOCH;
+
 use anyhow::ensure;
 use klamm_protocol::Offset;
 use klamm_protocol::messages::leave_group::{LeaveGroupRequest, MemberRequest};
@@ -7,9 +9,9 @@ use klamm_tests::{Cluster, PATIENCE};
 use rdkafka::consumer::{CommitMode, Consumer};
 use serde_json::json;
 
-use super::{column, json, klamm, produce, start};
-use crate::groups::commit;
+use super::{column, json, klamm, lines, produce, start};
 use crate::librdkafka::{consumer, take};
+use crate::subscriber::Subscriber;
 
 #[test]
 fn a_group_goes_on_where_it_stopped_and_is_reset_and_deleted() {
@@ -52,8 +54,8 @@ fn a_live_classic_group_is_described_and_left_alone() {
     let cluster = Cluster::of(1).start();
     let partition = cluster.create_one(topic("orders", 1, 1));
     cluster.append(&partition, Batch::of(&["a", "b", "c"]).bytes()).unwrap();
-    let member = consumer(&cluster.bootstrap(), "billing", &[("client.id", "till")]);
-    member.subscribe(&["orders"]).unwrap();
+    let member =
+        Subscriber::new(consumer(&cluster.bootstrap(), "billing", &[("client.id", "till")]), &["orders"]);
     take(&cluster, &member, 1);
     member.commit_consumer_state(CommitMode::Sync).unwrap();
 
@@ -64,6 +66,79 @@ fn a_live_classic_group_is_described_and_left_alone() {
         klamm(&cluster, &format!("groups --group billing {change}"))
             .fails(1, &["stop the group's consumers"]);
     }
+}
+
+#[test]
+fn the_members_and_the_state_of_both_kinds_of_group_are_described() {
+    let cluster = Cluster::of(1).start();
+    let partitions = cluster.create(topic("orders", 2, 1));
+    cluster.append(&partitions[0], Batch::of(&["a"]).bytes()).unwrap();
+    let _members = [("classic", "range"), ("consumer", "uniform")].map(|(kind, strategy)| {
+        let settings = [("group.protocol", kind), ("client.id", "till"), ("group.instance.id", "one")];
+        let member = Subscriber::new(consumer(&cluster.bootstrap(), kind, &settings), &["orders"]);
+        take(&cluster, &member, 1);
+        let describe = |view| format!("groups --describe --group {kind} {view}");
+
+        let offsets = json(&cluster, &describe("--offsets"));
+        assert_eq!(offsets, json(&cluster, &format!("groups --describe --group {kind}")));
+        let id = offsets[0]["offsets"][0]["member_id"].as_str().unwrap();
+        assert_eq!(
+            json(&cluster, &describe("--members")),
+            json!([{
+                "group": kind, "member_id": id, "instance_id": "one", "host": "/127.0.0.1",
+                "client_id": "till", "partitions": 2, "assignment": {"orders": [0, 1]},
+            }])
+        );
+        assert_eq!(
+            lines(&klamm(&cluster, &describe("--members")).ok()),
+            [
+                "GROUP MEMBER-ID INSTANCE-ID HOST CLIENT-ID PARTITIONS ASSIGNMENT",
+                &format!("{kind} {id} one /127.0.0.1 till 2 orders=0,1")
+            ]
+        );
+        assert_eq!(
+            json(&cluster, &describe("--state")),
+            json!([{
+                "group": kind, "type": kind, "coordinator": 0, "assignment_strategy": strategy,
+                "state": "Stable", "members": 1,
+            }])
+        );
+        member
+    });
+
+    cluster.commit("idle", &partitions[0], 1);
+    assert_eq!(
+        lines(&klamm(&cluster, "groups --describe --all-groups --state").ok()),
+        [
+            "GROUP TYPE COORDINATOR ASSIGNMENT-STRATEGY STATE MEMBERS",
+            "classic classic 0 range Stable 1",
+            "consumer consumer 0 uniform Stable 1",
+            "idle classic 0 - Empty 0",
+        ]
+    );
+    let idle = klamm(&cluster, "groups --describe --group idle --members -o json");
+    assert!(idle.errors.contains("no members"), "{idle:?}");
+    assert_eq!(idle.ok(), "[]\n");
+    klamm(&cluster, "groups --describe --group nobody --state").fails(1, &["\"nobody\""]);
+}
+
+#[test]
+fn a_group_is_reset_by_a_duration() {
+    let cluster = Cluster::of(1).start();
+    let partition = cluster.create_one(topic("orders", 1, 1));
+    let now = UNIX_EPOCH.elapsed().unwrap().as_millis() as i64;
+    let times = [72, 30, 10, 2].map(|hours| now - hours * 3_600_000);
+    cluster.append(&partition, Batch::of(&["a", "b", "c", "d"]).at(&times).bytes()).unwrap();
+    let reset =
+        |duration| format!("groups --reset-offsets --group audit --topic orders --by-duration {duration}");
+    for (duration, offset) in
+        [("PT30M", 4), ("PT180M", 3), ("P1D", 2), ("P1DT11H59M59.5S", 1), ("P99999D", 0)]
+    {
+        klamm(&cluster, &format!("{} --execute", reset(duration))).ok();
+        assert_eq!(cluster.committed("audit", &partition), Offset(offset), "{duration}");
+    }
+    assert_eq!(column(&json(&cluster, &reset("P1D")), "new_offset"), json!([2]));
+    assert_eq!(cluster.committed("audit", &partition), Offset(0));
 }
 
 #[test]
@@ -135,7 +210,7 @@ fn a_consumer_joins_again_when_its_group_has_gone() {
 fn a_group_is_described_whatever_it_has_committed() {
     let cluster = Cluster::of(1).start();
     for partition in cluster.create(topic("orders", 2, 1)) {
-        commit(&cluster, "wild", &partition, i64::MAX);
+        cluster.commit("wild", &partition, i64::MAX);
     }
     assert_eq!(json(&cluster, "groups --describe --group wild")[0]["lag"], json!(i64::MIN));
 }

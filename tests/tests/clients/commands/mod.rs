@@ -3,14 +3,14 @@
 mod admin;
 mod entry;
 mod files;
+mod filters;
 mod groups;
 mod manual;
 mod records;
 
-use std::io::{Seek, Write};
 use std::process::{Command, Stdio};
 
-use klamm_tests::{Cluster, Process, Program};
+use klamm_tests::{Cluster, Process, Program, input_of};
 use serde_json::Value;
 
 #[derive(Debug)]
@@ -50,9 +50,7 @@ fn bare(arguments: &str) -> Command {
 }
 
 fn finish(mut command: Command, input: &str) -> Ran {
-    let mut file = tempfile::tempfile().unwrap();
-    file.write_all(input.as_bytes()).and_then(|()| file.rewind()).unwrap();
-    let output = command.stdin(file).output().unwrap();
+    let output = command.stdin(input_of(input)).output().unwrap();
     let [out, errors] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     Ran { code: output.status.code().unwrap(), out, errors }
 }
@@ -72,6 +70,11 @@ pub fn json(cluster: &Cluster, arguments: &str) -> Value {
 
 fn start(cluster: &Cluster, name: &str, arguments: &str) -> Process {
     Process::start(command(cluster, arguments).stdin(Stdio::null()), &cluster.scratch().join(name))
+}
+
+/// The cells of each line of a table, joined by one space.
+fn lines(table: &str) -> Vec<String> {
+    table.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect()
 }
 
 /// One field of each item of a JSON list.

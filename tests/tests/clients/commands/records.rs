@@ -1,13 +1,15 @@
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::process::Stdio;
 
+use anyhow::Context;
 use klamm_protocol::Offset;
 use klamm_protocol::record::{Codec, Outcome};
 use klamm_tests::raw::{Batch, NewTopic, StoredBatch, topic, topic_on};
-use klamm_tests::{Cluster, PATIENCE, Process};
+use klamm_tests::{Cluster, PATIENCE, Process, eventually};
 use rdkafka::Message;
 use rdkafka::message::Headers;
 use rdkafka::producer::BaseRecord;
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
 use super::{command, json, klamm, produce, start};
@@ -136,6 +138,40 @@ fn a_closed_pipe_ends_a_consumer_quietly() {
     BufReader::new(child.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
     let ended = child.wait_with_output().unwrap();
     assert_eq!((ended.status.code(), String::from_utf8_lossy(&ended.stderr)), (Some(0), "".into()));
+}
+
+#[test]
+fn kafkas_properties_split_and_print_keys() {
+    let cluster = Cluster::of(1).start();
+    cluster.create(topic("keyed", 1, 1));
+    produce(&cluster, "-t keyed --property parse.key=true --property key.separator=:", "a:1\n").ok();
+    produce(&cluster, "-t keyed --reader-property parse.key=true --reader-property null.marker=-", "b\t-\n")
+        .ok();
+    produce(&cluster, "-t keyed --property key.separator=:", "c:3\n").ok();
+    let options = "--property print.key=true --formatter-property key.separator== --property null.literal=?";
+    assert_eq!(
+        klamm(&cluster, &format!("consume -t keyed --from-beginning -e {options}")).ok(),
+        "a=1\nb=?\n?=c:3\n"
+    );
+}
+
+#[test]
+fn a_signal_ends_a_consumer_whose_broker_is_silent_or_whose_output_is_full() {
+    let mut cluster = Cluster::of(1).start();
+    cluster.create(topic("long", 1, 1));
+    produce(&cluster, "-t long", &"x".repeat(500_000)).ok();
+    let mut consume = command(&cluster, "consume -t long --from-beginning");
+    let mut blocked = consume.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    blocked.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    let mut member = start(&cluster, "member", "consume -t long -g audit --from-beginning --retry-for 600");
+    member.wait_for_output("x\n");
+    cluster.pause(A);
+
+    member.terminate();
+    kill_process(Pid::from_child(&blocked), Signal::INT).unwrap();
+    assert_eq!(member.wait().code(), Some(143));
+    let ended = eventually("the blocked consumer ends", || blocked.try_wait()?.context("it still runs"));
+    assert_eq!(ended.code(), Some(130));
 }
 
 #[test]

@@ -7,7 +7,6 @@ mod offsets;
 
 use std::time::{Duration, Instant};
 
-use anyhow::ensure;
 use klamm_protocol::messages::find_coordinator::FindCoordinatorRequest;
 use klamm_protocol::record::Outcome::{self, Abort, Commit};
 use klamm_protocol::{ErrorCode, Offset, TRANSACTIONS_TOPIC};
@@ -209,8 +208,5 @@ fn a_cluster_too_small_for_the_state_topic_names_the_setting() {
     assert_eq!(found.error_code, ErrorCode::COORDINATOR_NOT_AVAILABLE);
     let cause = "transaction.state.log.replication.factor is 3, but the number of brokers is 1.";
     assert_eq!(found.error_message.as_deref(), Some(cause));
-    cluster.eventually("the broker's log names it too", || {
-        ensure!(cluster.node(crate::A).output().contains(TRANSACTIONS_TOPIC));
-        Ok(())
-    });
+    cluster.wait_for_log(crate::A, TRANSACTIONS_TOPIC);
 }

@@ -1,6 +1,6 @@
 //! Offsets that are committed inside a transaction.
 
-use klamm_protocol::messages::offset_fetch::{OffsetFetchRequest, TopicRequest};
+use klamm_protocol::messages::offset_fetch::OffsetFetchRequest;
 use klamm_protocol::record::Outcome::{Abort, Commit};
 use klamm_protocol::{ErrorCode, Offset};
 use klamm_tests::Cluster;
@@ -25,17 +25,7 @@ fn commit(cluster: &Cluster, producer: &Transactor, version: i16, partition: &Pa
 }
 
 fn stable_offset(cluster: &Cluster, partition: &Partition) -> Result<Offset, ErrorCode> {
-    let topic = TopicRequest {
-        name: partition.topic.clone(),
-        partition_indexes: vec![partition.index],
-        ..Default::default()
-    };
-    let request = OffsetFetchRequest {
-        group_id: GROUP.into(),
-        topics: Some(vec![topic]),
-        require_stable: true,
-        ..Default::default()
-    };
+    let request = OffsetFetchRequest { require_stable: true, ..partition.committed(GROUP) };
     let response = cluster.node(cluster.coordinator(GROUP)).connect().call(7, &request).unwrap();
     let answer = &response.topics[0].partitions[0];
     if answer.error_code.is_error() { Err(answer.error_code) } else { Ok(answer.committed_offset) }

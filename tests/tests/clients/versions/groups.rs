@@ -12,8 +12,7 @@ use klamm_tests::raw::{Partition, consumer_join, succeeded};
 use klamm_tests::{Cluster, PATIENCE};
 
 use crate::A;
-use crate::group_member::{ASSIGNMENT, Member, SUBSCRIPTION};
-use crate::groups::{commit, commit_request};
+use crate::groups::member::{ASSIGNMENT, Member, SUBSCRIPTION};
 
 fn stable_member(cluster: &Cluster, partition: &Partition) -> Member {
     let mut member = Member::join(cluster, &partition.topic, 9, PATIENCE);
@@ -82,7 +81,7 @@ pub fn list_groups(cluster: &Cluster, partition: &Partition, version: i16) {
 }
 
 pub fn delete_groups(cluster: &Cluster, partition: &Partition, version: i16) {
-    commit(cluster, &partition.topic, partition, 5);
+    cluster.commit(&partition.topic, partition, 5);
     let request = DeleteGroupsRequest { groups_names: vec![partition.topic.clone()] };
     for code in [ErrorCode::NONE, ErrorCode::GROUP_ID_NOT_FOUND] {
         assert_eq!(cluster.connect().call(version, &request).unwrap().results[0].error_code, code);
@@ -92,14 +91,14 @@ pub fn delete_groups(cluster: &Cluster, partition: &Partition, version: i16) {
 
 pub fn offset_commit(cluster: &Cluster, partition: &Partition, version: i16) {
     cluster.coordinator(&partition.topic);
-    let response = cluster.connect().call(version, &commit_request(&partition.topic, partition, 5)).unwrap();
+    let response = cluster.connect().call(version, &partition.commit(&partition.topic, 5)).unwrap();
     assert_eq!(response.topics[0].partitions[0].error_code, ErrorCode::NONE);
     assert_eq!(cluster.committed(&partition.topic, partition), Offset(5));
 }
 
 pub fn offset_fetch(cluster: &Cluster, partition: &Partition, version: i16) {
     let group_id = partition.topic.clone();
-    commit(cluster, &group_id, partition, 5);
+    cluster.commit(&group_id, partition, 5);
     let topics = Some(vec![offset_fetch::TopicRequest {
         name: partition.topic.clone(),
         topic_id: partition.topic_id,
@@ -114,7 +113,7 @@ pub fn offset_fetch(cluster: &Cluster, partition: &Partition, version: i16) {
 }
 
 pub fn offset_delete(cluster: &Cluster, partition: &Partition, version: i16) {
-    commit(cluster, &partition.topic, partition, 5);
+    cluster.commit(&partition.topic, partition, 5);
     let partitions = vec![offset_delete::PartitionRequest { partition_index: partition.index }];
     let topics = vec![offset_delete::TopicRequest { name: partition.topic.clone(), partitions }];
     let response = cluster

@@ -5,7 +5,7 @@ use klamm_protocol::{ErrorCode, LeaderEpoch, NodeId, Offset};
 use klamm_tests::Cluster;
 use klamm_tests::raw::{Acks, Batch, LATEST, Partition, succeeded};
 
-use crate::fetch::values_in;
+use crate::records::fetch::values_in;
 
 fn append_two(cluster: &Cluster, partition: &Partition) {
     cluster.append(partition, Batch::of(&["a", "b"]).bytes()).unwrap();

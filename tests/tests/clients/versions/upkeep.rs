@@ -15,7 +15,7 @@ use klamm_tests::Cluster;
 use klamm_tests::raw::{Batch, Partition};
 
 use crate::A;
-use crate::moves::reassign;
+use crate::cluster::moves::reassign;
 
 const TOPIC: i8 = 2;
 const LIMIT: &str = "max.message.bytes";
@@ -82,7 +82,7 @@ pub fn describe_quorum(cluster: &Cluster, _: &Partition, version: i16) {
 }
 
 pub fn add_raft_voter(cluster: &Cluster, _: &Partition, version: i16) {
-    let response = cluster.connect().call(version, &crate::voters::add_request(cluster, A)).unwrap();
+    let response = cluster.connect().call(version, &crate::cluster::voters::add_request(cluster, A)).unwrap();
     assert_eq!(response.error_code, ErrorCode::DUPLICATE_VOTER);
 }
 

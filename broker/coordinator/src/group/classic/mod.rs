@@ -17,7 +17,7 @@ use super::{Record, Turn};
 use crate::Ticket;
 pub(super) use join::{FIRST_WITH_MEMBER_ID_REQUIRED, Join, session_timeout};
 use roster::{Member, Roster};
-pub(super) use view::{STATES, Subscription};
+pub(super) use view::STATES;
 
 /// What a member or a pending id costs beside its subscription, roughly.
 const MEMBER_OVERHEAD: usize = 1024;

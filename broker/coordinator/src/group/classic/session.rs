@@ -7,7 +7,7 @@ use klamm_protocol::{ErrorCode, Generation};
 use super::{Classic, Phase};
 use crate::Now;
 use crate::group::Turn;
-use crate::group::commit::Committer;
+use crate::group::offsets::Committer;
 
 impl Classic {
     pub fn heartbeat(&mut self, request: &HeartbeatRequest, now: Now) -> Result<(), ErrorCode> {

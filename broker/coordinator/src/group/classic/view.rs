@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 
 use bytes::{Buf, Bytes};
+use klamm_protocol::Generation;
 use klamm_protocol::messages::describe_groups::{DescribedGroup, DescribedMember};
 use klamm_protocol::messages::join_group::Protocol;
-use klamm_protocol::{Generation, Timestamp};
 
 use super::{Classic, Phase};
+use crate::group::offsets::TopicsInUse;
 use crate::group::record::StoredMember;
 
 const EMPTY: &str = "Empty";
@@ -15,18 +16,6 @@ const PREPARING: &str = "PreparingRebalance";
 const COMPLETING: &str = "CompletingRebalance";
 const STABLE: &str = "Stable";
 pub(in crate::group) const STATES: [&str; 4] = [EMPTY, PREPARING, COMPLETING, STABLE];
-
-/// Which topics a group is reading.
-pub(in crate::group) enum Subscription {
-    Nobody {
-        since: Timestamp,
-    },
-    Topics(BTreeSet<String>),
-    /// Consumers, who may be reading anything.
-    Unreadable,
-    /// Another protocol type, such as Connect's.
-    NotConsumers,
-}
 
 impl Classic {
     pub fn state(&self) -> &'static str {
@@ -82,12 +71,12 @@ impl Classic {
         }
     }
 
-    pub fn subscription(&self) -> Subscription {
+    pub fn topics_in_use(&self) -> TopicsInUse {
         if self.is_empty() {
-            return Subscription::Nobody { since: self.since };
+            return TopicsInUse::Nobody { since: self.since };
         }
         if self.protocol_type != "consumer" {
-            return Subscription::NotConsumers;
+            return TopicsInUse::NotConsumers;
         }
         // During a rebalance, members need not have the last generation's protocol.
         let protocol =
@@ -96,7 +85,7 @@ impl Classic {
         let mut topics = BTreeSet::new();
         let readable =
             self.members.iter().all(|(_, it)| read_topics(it.metadata(&protocol), &mut topics).is_some());
-        if readable { Subscription::Topics(topics) } else { Subscription::Unreadable }
+        if readable { TopicsInUse::Topics(topics) } else { TopicsInUse::Unreadable }
     }
 }
 

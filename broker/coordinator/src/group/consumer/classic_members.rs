@@ -5,12 +5,11 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_protocol::ErrorCode;
-use klamm_protocol::Generation;
 use klamm_protocol::messages::heartbeat::HeartbeatRequest;
-use klamm_protocol::messages::join_group::{JoinGroupRequest, JoinGroupResponse, Protocol};
+use klamm_protocol::messages::join_group::{JoinGroupRequest, JoinGroupResponse};
 use klamm_protocol::messages::leave_group::MemberRequest;
 use klamm_protocol::messages::sync_group::{SyncGroupRequest, SyncGroupResponse};
+use klamm_protocol::{ErrorCode, Generation};
 
 use super::embedded::{self, Subscription};
 use super::ledger::Ledger;
@@ -61,16 +60,6 @@ impl ClassicProfile {
 }
 
 impl Ledger {
-    /// The first of `offered` that every classic member speaks, which a return to the classic protocol needs.
-    pub(super) fn shared_protocol<'a>(&self, offered: &'a [Protocol]) -> Option<&'a Protocol> {
-        let mut shared: BTreeSet<_> = offered.iter().map(|protocol| &protocol.name).collect();
-        for classic in self.members().filter_map(|(_, profile)| profile.classic.as_ref()) {
-            shared =
-                classic.protocols.iter().filter_map(|protocol| shared.get(&protocol.name).copied()).collect();
-        }
-        offered.iter().find(|protocol| shared.contains(&protocol.name))
-    }
-
     fn classic_member(
         &self,
         id: &str,

@@ -7,7 +7,7 @@ use klamm_protocol::{PartitionId, PartitionIndex, Wire, from_bytes};
 
 use super::record::by_topic;
 use crate::Topics;
-use crate::group::record::write;
+use crate::stored::write;
 
 /// Later versions only add fields at the end.
 const LAST_VERSION: i16 = 3;

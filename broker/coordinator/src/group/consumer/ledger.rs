@@ -1,16 +1,16 @@
 //! What the log holds of a consumer group, and the tallies that follow from it.
 
-use std::collections::BTreeMap;
-use std::ops::Deref;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use klamm_protocol::messages::join_group::Protocol;
 use klamm_protocol::{Generation, PartitionId, Timestamp};
 
 use super::reconcile::Progress;
 use super::record::{Entry, Epoch, Matches, Profile, TargetEpoch};
 
 /// A new group starts here, so its first member gets epoch 2.
-const FIRST_EPOCH: Generation = Generation(1);
+pub(super) const FIRST_EPOCH: Generation = Generation(1);
 
 /// Rough costs in memory, with the tallies.
 const MEMBER_BYTES: usize = 1024;
@@ -36,6 +36,8 @@ pub(in crate::group) struct Ledger {
     subscribers: Tally<String>,
     pattern_users: Tally<String>,
     classic_members: usize,
+    /// How many classic members speak each protocol.
+    speakers: Tally<String>,
     bytes: usize,
 }
 
@@ -113,6 +115,8 @@ impl Ledger {
                     self.classic_members = self.classic_members.saturating_add_signed(step);
                 }
                 let protocols = it.classic.iter().flat_map(|classic| &classic.protocols);
+                let names = BTreeSet::from_iter(protocols.clone().map(|protocol| &protocol.name));
+                names.into_iter().for_each(|name| self.speakers.count(name, step));
                 let texts = [&it.instance, &it.rack, &it.regex].into_iter().flatten();
                 MEMBER_BYTES
                     + 4 * id.len()
@@ -184,6 +188,11 @@ impl Ledger {
         self.classic_members
     }
 
+    /// The first of `offered` that every classic member speaks, which a return to the classic protocol needs.
+    pub(super) fn shared_protocol<'a>(&self, offered: &'a [Protocol]) -> Option<&'a Protocol> {
+        offered.iter().find(|it| self.speakers.0.get(&it.name).copied().unwrap_or(0) == self.classic_members)
+    }
+
     pub(super) fn has_targets(&self) -> bool {
         !self.targets.is_empty()
     }
@@ -231,70 +240,5 @@ impl Ledger {
         let matched =
             profile.pattern().map(|pattern| profile.visible.as_deref().unwrap_or(self.matches_of(pattern)));
         [&profile.topics, matched.unwrap_or_default()]
-    }
-}
-
-/// Lets each part of a decision see what the earlier parts wrote, and leaves the ledger as it found it:
-/// only records that the log took may change it for good.
-pub(super) struct Draft<'a> {
-    ledger: &'a mut Ledger,
-    /// The epoch before this decision.
-    epoch: Epoch,
-    entries: Vec<Entry>,
-    undo: Vec<Entry>,
-}
-
-impl<'a> Draft<'a> {
-    pub fn on(ledger: &'a mut Ledger) -> Draft<'a> {
-        Draft { epoch: ledger.epoch(), ledger, entries: Vec::new(), undo: Vec::new() }
-    }
-
-    /// The epoch is written first, so if the log takes only a part, the group still makes a new target.
-    pub fn set(&mut self, entry: Entry) {
-        self.undo.push(self.ledger.apply(entry.clone()));
-        match (&entry, self.entries.first_mut()) {
-            (Entry::Epoch(_), Some(first @ Entry::Epoch(_))) => *first = entry,
-            (Entry::Epoch(_), _) => self.entries.insert(0, entry),
-            _ => self.entries.push(entry),
-        }
-    }
-
-    /// By one, however often a decision asks.
-    pub fn raise_epoch(&mut self) {
-        if !self.has_raised_epoch() {
-            let epoch = self.ledger.epoch();
-            self.set(Entry::Epoch(Some(Epoch { epoch: epoch.epoch.next(), ..epoch })));
-        }
-    }
-
-    pub fn has_raised_epoch(&self) -> bool {
-        self.ledger.epoch().epoch != self.epoch.epoch
-    }
-
-    /// Makes `epoch` the one that this decision started from.
-    pub fn start_at(&mut self, epoch: Generation) {
-        self.epoch = Epoch { epoch: epoch.max(FIRST_EPOCH), topics_hash: 0 };
-        self.set(Entry::Epoch(Some(self.epoch)));
-        self.set(Entry::TargetEpoch(Some(TargetEpoch { epoch: self.epoch.epoch, timestamp: Timestamp(0) })));
-    }
-
-    pub fn finish(mut self) -> Vec<Entry> {
-        std::mem::take(&mut self.entries)
-    }
-}
-
-impl Deref for Draft<'_> {
-    type Target = Ledger;
-
-    fn deref(&self) -> &Ledger {
-        self.ledger
-    }
-}
-
-impl Drop for Draft<'_> {
-    fn drop(&mut self) {
-        while let Some(entry) = self.undo.pop() {
-            self.ledger.apply(entry);
-        }
     }
 }

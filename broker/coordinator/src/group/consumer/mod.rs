@@ -3,6 +3,7 @@
 
 mod assignor;
 mod classic_members;
+mod draft;
 mod embedded;
 mod heartbeat;
 mod ledger;
@@ -23,9 +24,10 @@ use super::{GroupConfig, Record, Turn};
 use crate::{Now, Topics};
 pub use assignor::Assignor;
 pub(super) use classic_members::ClassicJoin;
+use draft::Draft;
 pub use embedded::classic_assignment;
 pub use heartbeat::{Beat, Timing, Visible};
-use ledger::{Draft, Ledger};
+use ledger::Ledger;
 use patterns::Scans;
 pub use record::Entry;
 use sessions::Sessions;

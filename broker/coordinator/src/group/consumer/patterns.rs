@@ -6,14 +6,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use klamm_protocol::ErrorCode;
-use regex::bytes::{Regex, RegexBuilder};
 
 use super::heartbeat::Visible;
 use super::record::{Entry, Matches, Profile};
 use super::{Refusal, Step};
+use crate::re2::Dialect;
 
-const MAX_PATTERN_BYTES: usize = 8 << 10;
-const MAX_COMPILED_BYTES: usize = 256 << 10;
 const MAX_PATTERNS_PER_GROUP: usize = 100;
 /// The names that one pattern matches must fit in a record.
 const MAX_MATCHED_BYTES: usize = 768 << 10;
@@ -64,45 +62,7 @@ pub(super) fn admit(pattern: &str, others: usize) -> Result<(), Refusal> {
     if others >= MAX_PATTERNS_PER_GROUP {
         return Err(invalid(format!("A group has at most {MAX_PATTERNS_PER_GROUP} regular expressions.")));
     }
-    compile(pattern).map(drop)
-}
-
-/// RE2's syntax, matched against a whole name. Names are ASCII, as are RE2's `\w` and `\d`.
-fn compile(pattern: &str) -> Result<Regex, Refusal> {
-    if pattern.len() > MAX_PATTERN_BYTES {
-        return Err(invalid(format!("A regular expression has at most {MAX_PATTERN_BYTES} bytes.")));
-    }
-    let build = |text: &str| {
-        let mut builder = RegexBuilder::new(text);
-        builder.unicode(false).size_limit(MAX_COMPILED_BYTES).dfa_size_limit(4 * MAX_COMPILED_BYTES);
-        builder.build().map_err(|error| {
-            let error = error.to_string();
-            // The lines before the last repeat the pattern.
-            let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
-            invalid(format!("The regular expression is not valid: {cause}"))
-        })
-    };
-    let pattern = unquote(pattern);
-    // On its own first, or `a)|(b` would pass.
-    build(&pattern).and_then(|_| build(&format!("^(?:{pattern})$")))
-}
-
-/// Rewrites `\Q…\E`, which Java's `Pattern.quote` makes and only RE2 reads.
-fn unquote(pattern: &str) -> String {
-    let (mut plain, mut rest) = (String::new(), pattern.chars());
-    while let Some(character) = rest.next() {
-        if character == '\\'
-            && let Some(quoted) = rest.as_str().strip_prefix('Q')
-        {
-            let (literal, after) = quoted.split_once("\\E").unwrap_or((quoted, ""));
-            plain.push_str(&regex::escape(literal));
-            rest = after.chars();
-        } else {
-            plain.push(character);
-            plain.extend((character == '\\').then(|| rest.next()).flatten());
-        }
-    }
-    plain
+    Dialect::TOPIC_NAMES.compile(pattern).map(drop).map_err(invalid)
 }
 
 impl Step<'_> {
@@ -127,7 +87,7 @@ impl Step<'_> {
     pub(super) fn continue_scan(&mut self) {
         let now = self.now.instant;
         let Some(mut scan) = self.soft.scans.running.take_if(|scan| scan.resume_at <= now) else { return };
-        let regex = compile(&scan.pattern).ok();
+        let regex = Dialect::TOPIC_NAMES.compile(&scan.pattern).ok();
         let (mut names, mut read) = (self.topics.names_after(&scan.after), 0);
         scan.slices += 1;
         while scan.found_bytes <= MAX_MATCHED_BYTES
@@ -177,38 +137,5 @@ impl Step<'_> {
             may_describe.map(|may| Vec::from_iter(matches.iter().filter(|name| may(name)).cloned()));
         let visible = visible.filter(|visible| visible.len() < matches.len());
         visible != profile.visible && self.set_profile(id, Profile { visible, ..profile.clone() })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_pattern_must_match_the_whole_name() {
-        for (pattern, name, matches) in [
-            ("ord.*", "orders", true),
-            ("ord", "orders", false),
-            ("a|orders", "a.orders", false),
-            ("(^ord.*)|(^ref.*)", "refunds", true),
-            (r"(?i)ORDERS-\d+", "orders-12", true),
-            (r"[^.]+\.\w{1,200}", "eu.orders", true),
-            (r"\Qeu.orders\E-[[:digit:]]", "eu.orders-1", true),
-            (r"\Qeu.orders", "eu_orders", false),
-            (r"a\\Q", "a", false),
-        ] {
-            assert_eq!(compile(pattern).unwrap().is_match(name.as_bytes()), matches, "{pattern}");
-        }
-    }
-
-    #[test]
-    fn what_is_malformed_or_costly_is_refused_in_one_short_line() {
-        let (long, deep) = ("a".repeat(MAX_PATTERN_BYTES + 1), "(".repeat(2000) + &")".repeat(2000));
-        for pattern in ["[", "*", "a)|(b", r"(a)\1", "(?=a)", "a\\", "((a{1000}){1000}){1000}", &long, &deep]
-        {
-            let Refusal(code, reason) = compile(pattern).unwrap_err();
-            assert_eq!(code, ErrorCode::INVALID_REGULAR_EXPRESSION);
-            assert!(reason.len() < 200 && !reason.contains('\n'), "{reason}");
-        }
     }
 }

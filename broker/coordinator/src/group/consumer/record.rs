@@ -9,7 +9,7 @@ use klamm_protocol::{Generation, PartitionId, PartitionIndex, Timestamp, TopicId
 
 use super::reconcile::{Progress, Stage};
 use crate::RecordError;
-use crate::group::record::{read, write};
+use crate::stored::{read, write};
 
 const EPOCH_TYPE: i16 = 3;
 const PROFILE_TYPE: i16 = 5;

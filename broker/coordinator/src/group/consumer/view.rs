@@ -12,8 +12,7 @@ use super::ledger::Ledger;
 use super::record::by_topic;
 use crate::Topics;
 use crate::group::GroupConfig;
-use crate::group::classic::Subscription;
-use crate::group::commit::Committer;
+use crate::group::offsets::{Committer, TopicsInUse};
 
 const EMPTY: &str = "Empty";
 const ASSIGNING: &str = "Assigning";
@@ -60,13 +59,13 @@ impl Ledger {
         }
     }
 
-    pub fn topics_in_use(&self) -> Subscription {
+    pub fn topics_in_use(&self) -> TopicsInUse {
         if self.is_empty() {
-            Subscription::Nobody { since: self.target_epoch().timestamp }
+            TopicsInUse::Nobody { since: self.target_epoch().timestamp }
         } else if self.patterns().all(|pattern| self.is_resolved(pattern)) {
-            Subscription::Topics(self.subscribed_topics().cloned().collect())
+            TopicsInUse::Topics(self.subscribed_topics().cloned().collect())
         } else {
-            Subscription::Unreadable
+            TopicsInUse::Unreadable
         }
     }
 

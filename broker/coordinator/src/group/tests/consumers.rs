@@ -7,7 +7,6 @@ use klamm_protocol::messages::consumer_group_heartbeat::ConsumerGroupHeartbeatRe
 use klamm_protocol::messages::list_groups::ListGroupsRequest;
 use klamm_protocol::messages::offset_fetch::GroupRequest;
 
-use super::reader::Reader;
 use super::rig::*;
 use crate::group::ConsumerConfig;
 
@@ -40,6 +39,19 @@ fn a_partition_moves_only_once_its_owner_has_let_go() {
     assert_eq!(rig.beat(&mut a.at(-1)), E::NONE);
     assert_eq!(rig.roll_call(), "Assigning b");
     assert_eq!(rig.news(&mut b), "4: o0 o1 o2 o3");
+}
+
+/// As in Kafka. To wait for a second list would stall clients that send one only when theirs changes.
+#[test]
+fn a_partition_that_its_owner_has_not_taken_up_moves_at_once() {
+    for (lists_none, owner, newcomer) in [(true, "3: o0 o1", "3: o2 o3"), (false, "2: o0 o1", "3: ")] {
+        let (mut rig, mut a, mut b) = (Rig::new(), orders("a"), orders("b"));
+        assert_eq!([rig.news(&mut a), rig.news(&mut b)], ["2: o0 o1 o2 o3", "3: "]);
+        let request = Request { topic_partitions: lists_none.then(Vec::new), ..a.brief() };
+        assert_eq!(a.learn(&rig.call(&a, request)), E::NONE);
+        assert_eq!(format!("{}: {}", a.epoch(), rig.show(&a.told)), owner);
+        assert_eq!(rig.news(&mut b), newcomer);
+    }
 }
 
 #[test]

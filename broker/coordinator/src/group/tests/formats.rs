@@ -1,6 +1,5 @@
 use klamm_protocol::LeaderEpoch;
 
-use super::reader::Reader;
 use super::rig::*;
 use crate::RecordError;
 use crate::group::record::{StoredGroup, StoredMember, StoredOffset};

@@ -1,8 +1,6 @@
 //! A group that changes its protocol.
 
-use super::reader::Reader;
 use super::rig::*;
-use super::veteran::{Veteran, assignment_of};
 use crate::group::ConsumerConfig;
 
 fn with_policy(upgrade: bool, downgrade: bool) -> Rig {
@@ -136,4 +134,15 @@ fn a_classic_member_must_fit_in_and_keep_up() {
         rig.pass(1);
     }
     assert_eq!(rig.heartbeat(&old.who), E::UNKNOWN_MEMBER_ID);
+}
+
+#[test]
+fn a_classic_member_needs_a_protocol_that_all_the_others_speak() {
+    let mut rig = Rig::new();
+    rig.enrol([Reader::of("new", &["orders"])]);
+    rig.join_now(3, Who::nobody().join_with(&["range", "sticky", "sticky"]));
+    let picky = Who::nobody().told(&rig.join_now(3, Who::nobody().join_with(&["range"])));
+    let sticky = || Who::nobody().join_with(&["sticky"]);
+    assert_eq!(rig.join_error(sticky()), E::INCONSISTENT_GROUP_PROTOCOL);
+    assert_eq!((rig.leave(&picky), rig.join_error(sticky())), (E::NONE, E::NONE));
 }

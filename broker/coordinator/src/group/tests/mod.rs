@@ -1,7 +1,6 @@
 //! Scripts that play clients, the clock and the log against one shard.
 
 mod admin;
-mod catalog;
 mod consumers;
 mod expiry;
 mod failover;
@@ -10,10 +9,8 @@ mod migration;
 mod offsets;
 mod patterns;
 mod random;
-mod reader;
 mod rebalance;
 mod rig;
 mod sessions;
 mod static_members;
 mod transactions;
-mod veteran;

@@ -9,9 +9,7 @@ use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 
-use super::reader::Reader;
 use super::rig::*;
-use super::veteran::Veteran;
 
 const TOPICS: [&str; 4] = ["orders", "refunds", "returns", "users"];
 

@@ -8,7 +8,6 @@ use klamm_protocol::messages::offset_fetch::{self, GroupRequest};
 use klamm_protocol::messages::txn_offset_commit::{PartitionRequest, TopicRequest, TxnOffsetCommitRequest};
 use klamm_protocol::record::Outcome::{self, Abort, Commit};
 
-use super::reader::Reader;
 use super::rig::*;
 
 const UNSTABLE: Result<i64, E> = Err(E::UNSTABLE_OFFSET_COMMIT);

@@ -9,7 +9,7 @@ use klamm_protocol::messages::alter_client_quotas::{
 use klamm_security::{QuotaEntity, Rates};
 
 use super::{check_items, check_room};
-use crate::decide::topics::once_each;
+use crate::decide::refusals::once_each;
 use crate::record::QuotaRecord;
 use crate::{Command, Decider, Record, Refusal};
 

@@ -7,7 +7,7 @@ use klamm_protocol::{ErrorCode, NodeId, TopicId};
 
 use super::count;
 use crate::decide::brokers::MAX_BROKERS;
-use crate::decide::topics::unknown_topic;
+use crate::decide::refusals::{unknown_topic, unregistered};
 use crate::decide::{Command, Decider};
 use crate::requests::{DrainingBroker, PlanChange, PlanRequest, PlanResponse, TopicFactor};
 use crate::{Plan, Record, Refusal};
@@ -121,10 +121,7 @@ impl Decider {
 
     fn plan_drain(&self, plan: &mut Plan, ids: Vec<NodeId>) -> Result<(), Refusal> {
         if let Some(id) = ids.iter().find(|id| !self.is_known(**id)) {
-            return Err(Refusal::new(
-                ErrorCode::BROKER_ID_NOT_REGISTERED,
-                format!("Broker {id} is not registered."),
-            ));
+            return Err(unregistered(*id));
         }
         plan.draining = BTreeSet::from_iter(plan.draining.iter().copied().chain(ids)).into_iter().collect();
         let open = self.open_brokers(plan);

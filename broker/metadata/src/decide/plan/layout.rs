@@ -45,8 +45,8 @@ struct Layout {
     brokers: Vec<Site>,
     /// The open brokers: active ones first, and of those the emptiest.
     by_load: BTreeSet<(bool, usize, Seat)>,
-    /// How many racks have an open broker.
-    racks: usize,
+    /// Those that have an open broker.
+    racks: BTreeSet<usize>,
 }
 
 /// The steps come in no order, so that those which run together load many brokers and topics a little.
@@ -98,7 +98,7 @@ impl Layout {
         let brokers: Vec<_> = ids.iter().map(site).collect();
         let open = || brokers.iter().enumerate().filter(|(_, site)| site.open);
         let by_load = open().map(|(seat, site)| (!site.active, site.replicas, seat)).collect();
-        let racks = open().map(|(_, site)| site.rack).collect::<BTreeSet<_>>().len();
+        let racks = open().map(|(_, site)| site.rack).collect();
         (Layout { brokers, by_load, racks }, ids.into_iter().zip(0..).collect())
     }
 
@@ -131,10 +131,12 @@ impl Layout {
 
     /// The emptiest broker in the rack that holds the fewest of these replicas.
     fn newcomer(&self, seats: &[Seat]) -> Option<Seat> {
+        // Of more racks than replicas, one is sure to hold none.
+        let floor = self.racks.iter().take(seats.len() + 1).map(|rack| self.in_rack(seats, *rack)).min()?;
         let mut best: Option<(usize, Seat)> = None;
         for &(_, _, seat) in self.by_load.iter().filter(|(_, _, seat)| !seats.contains(seat)) {
             let neighbours = self.in_rack(seats, self.brokers[seat].rack);
-            if neighbours == 0 || self.racks == 1 {
+            if neighbours == floor {
                 return Some(seat);
             }
             best = best.filter(|(fewest, _)| *fewest <= neighbours).or(Some((neighbours, seat)));
@@ -145,7 +147,7 @@ impl Layout {
     fn spread_over_racks(&mut self, seats: &mut [Seat]) {
         for position in (0..seats.len()).rev() {
             let crowd = self.in_rack(seats, self.brokers[seats[position]].rack);
-            if self.racks > 1
+            if self.racks.len() > 1
                 && crowd > 1
                 && let Some(newcomer) = self.newcomer(seats)
                 && self.brokers[newcomer].active

@@ -77,6 +77,20 @@ fn a_lost_broker_is_fenced_as_soon_as_the_evidence_allows() {
 }
 
 #[test]
+fn brokers_that_are_lost_together_are_fenced_over_as_many_ticks_as_their_partitions_need() {
+    for (partitions, fenced) in [(1, [3, 3]), (10_000, [2, 3])] {
+        let mut cluster = Cluster::of(3);
+        cluster.create(counted("t", partitions, 3));
+        cluster.sessions.clear();
+        cluster.pass(SESSION_TIMEOUT - TICK);
+        for want in fenced {
+            cluster.pass(TICK);
+            assert_eq!((1..=3).filter(|id| cluster.is_fenced(*id)).count(), want, "{partitions} partitions");
+        }
+    }
+}
+
+#[test]
 fn a_live_broker_is_not_fenced() {
     let mut cluster = Cluster::of(1);
     let (old, offset) = (cluster.sessions[&1], cluster.image.offset());

@@ -179,6 +179,21 @@ fn only_a_setting_or_a_request_skips_the_wait() {
 }
 
 #[test]
+fn an_election_everywhere_answers_only_for_the_partitions_that_need_one() {
+    let mut cluster = Cluster::of(3);
+    let topic = cluster.create(assigned("t", &[&[1, 2], &[2, 1], &[1, 3]])).topic_id;
+    cluster.start(1, Restart::Killed);
+    cluster.set_isr(PartitionId { topic, index: PartitionIndex(0) }, &[1, 2]).unwrap();
+    for (election_type, want) in
+        [(1, vec![]), (0, vec![(0, ErrorCode::NONE), (2, ErrorCode::PREFERRED_LEADER_NOT_AVAILABLE)])]
+    {
+        let request = ElectLeadersRequest { election_type, topic_partitions: None, ..Default::default() };
+        let answers = cluster.decide(request).replica_election_results.remove(0).partition_result;
+        assert_eq!(Vec::from_iter(answers.iter().map(|it| (it.partition_id.0, it.error_code))), want);
+    }
+}
+
+#[test]
 fn the_preferred_leader_returns_once_it_is_in_sync() {
     for by_itself in [true, false] {
         let (mut cluster, id) = Cluster::with_partition(2);

@@ -119,6 +119,7 @@ impl Model {
     fn check(&mut self, before: &Partition) {
         let (now, image) = (self.cluster.partition(self.id), &self.cluster.image);
         assert_eq!(*image, self.cluster.decider.image);
+        assert_eq!(image.leaderless_partitions().count(), usize::from(now.leader.is_none()));
         assert!(now.isr.iter().all(|id| image.is_active(*id) && !now.wiped.contains(id)));
         assert!(now.leader.map_or(now.isr.is_empty(), |leader| now.isr.contains(&leader)));
         let listed = sorted(&[&now.isr[..], &now.elr, &now.last_known_elr].concat());

@@ -28,7 +28,7 @@ use klamm_protocol::{
 use rand::SeedableRng;
 
 use super::*;
-use crate::{Batch, Registration};
+use crate::{Batch, Partition, Registration};
 
 const CLUSTER: ClusterId = ClusterId([7; 16]);
 const SESSION_TIMEOUT: Duration = Duration::from_secs(3);

@@ -85,14 +85,4 @@ fn a_hundred_brokers_hold_the_most_partitions_evenly() {
     assert_eq!(cluster.create(counted("more", 1, 1)).error_code, ErrorCode::POLICY_VIOLATION);
     let (leaders, replicas) = spread(&cluster.image);
     assert!(leaders == 0 && replicas <= 2, "{leaders} {replicas}");
-
-    cluster.changes = Changes::default();
-    let held = cluster.image.load(NodeId(1)).replicas;
-    let started = Instant::now();
-    cluster.kill(1);
-    let fenced = started.elapsed();
-    let snapshot = cluster.image.snapshot().unwrap();
-    println!("fence: {fenced:?}; snapshot: {} bytes in {:?}", snapshot.len(), started.elapsed() - fenced);
-    assert_eq!((cluster.changes.partitions.len(), cluster.image.health().offline.count), (held, 0));
-    assert!(Image::from_snapshot(&snapshot).unwrap() == cluster.image);
 }

@@ -87,6 +87,19 @@ fn the_factor_rises_into_unused_racks_and_falls_without_moving_a_leader() {
 }
 
 #[test]
+fn a_lower_factor_leaves_brokers_nearly_even_however_ties_are_broken() {
+    for (partitions, seed) in [3, 60].into_iter().flat_map(|count| (0..50).map(move |seed| (count, seed))) {
+        let mut cluster = Cluster::of(3);
+        cluster.decider.random = StdRng::seed_from_u64(seed);
+        cluster.create(counted("t", partitions, 3));
+        cluster.carry_out(factor("t", 2));
+        let (spread, share) = (cluster.spread(), partitions as usize / 3);
+        let is_near_even = |(held, leads): &(usize, usize)| held.abs_diff(2 * share) <= 2 && *leads == share;
+        assert!(spread.iter().all(is_near_even), "seed {seed}: {spread:?}");
+    }
+}
+
+#[test]
 fn a_lagging_replica_is_dropped_first() {
     let (mut cluster, id) = Cluster::with_partition(1);
     cluster.kill(1);
@@ -191,21 +204,6 @@ fn a_rebalance_copies_only_what_the_new_brokers_are_due() {
     let spread = cluster.spread();
     assert!(spread.iter().all(|(held, leads)| *held == 30 && leads.abs_diff(10) <= 1), "{spread:?}");
     assert!(cluster.plan(PlanChange::Rebalance).finished);
-}
-
-#[test]
-#[ignore = "takes seconds without optimisation; prints how long planning takes"]
-fn the_largest_cluster_is_planned() {
-    let mut cluster = racked(90, 3, 10_000, 3);
-    (1..20).for_each(|number| _ = cluster.create(counted(&format!("t{number}"), 10_000, 3)));
-    cluster.grow(91..=100, 3);
-    for change in [PlanChange::Drain(ids(&[1])), factor("t", 4), PlanChange::Rebalance] {
-        let started = Instant::now();
-        let waiting = cluster.plan(change.clone()).waiting;
-        println!("{change:?}: {waiting} moves in {:?}", started.elapsed());
-        assert!(waiting > 6000);
-        cluster.plan(PlanChange::Cancel);
-    }
 }
 
 proptest! {

@@ -15,10 +15,7 @@ use klamm_security::Operation::{ClusterAction, Delete, Describe, Read};
 use klamm_security::ResourceKind::{Group, Topic, TransactionalId};
 
 use super::{Guarded, Permissions, Ruling, denial_message};
-
-const GROUP_KEY: i8 = 0;
-const TRANSACTION_KEY: i8 = 1;
-const FIRST_FIND_WITH_MANY_KEYS: i16 = 4;
+use crate::api::groups::find_coordinator::{FIRST_WITH_MANY_KEYS, GROUP_KEY, TRANSACTION_KEY};
 
 impl Guarded for FindCoordinatorRequest {
     fn rule(&mut self, may: &Permissions<'_>) -> Ruling<Self::Response> {
@@ -28,7 +25,7 @@ impl Guarded for FindCoordinatorRequest {
             TRANSACTION_KEY => may.check(Describe, TransactionalId, key),
             _ => may.check_cluster(ClusterAction),
         };
-        if may.cx.version() < FIRST_FIND_WITH_MANY_KEYS {
+        if may.cx.version() < FIRST_WITH_MANY_KEYS {
             return Ruling::whole(check(&self.key), |error_code| Self::Response {
                 error_code,
                 error_message: denial_message(),

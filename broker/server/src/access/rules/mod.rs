@@ -7,6 +7,7 @@ mod cluster;
 mod groups;
 mod offsets;
 mod records;
+mod security;
 mod settings;
 mod topics;
 mod transactions;
@@ -17,6 +18,8 @@ pub use records::take_denied_writes;
 
 use super::Permissions;
 use crate::api::Context;
+
+const DENIAL: &str = "Authorization failed.";
 
 pub trait Guarded: Request {
     /// Takes what the client may not ask for out of the request.
@@ -101,5 +104,32 @@ fn take_denied<I, A>(items: &mut Vec<I>, mut refuse: impl FnMut(&I) -> Option<A>
 }
 
 fn denial_message() -> Option<String> {
-    Some("Authorization failed.".to_owned())
+    Some(DENIAL.to_owned())
 }
+
+macro_rules! open_to_all {
+    ($($request:ty,)*) => {$(
+        impl Guarded for $request {
+            fn rule(&mut self, _: &Permissions<'_>) -> Ruling<Self::Response> {
+                Ruling::Allow
+            }
+        }
+    )*};
+}
+
+/// For responses with one error code, and perhaps a field for its message.
+macro_rules! on_the_cluster {
+    ($($request:ty: $operation:ident $(, $message:ident)?;)*) => {$(
+        impl Guarded for $request {
+            fn rule(&mut self, may: &Permissions<'_>) -> Ruling<Self::Response> {
+                Ruling::whole(may.check_cluster($operation), |error_code| Self::Response {
+                    error_code,
+                    $($message: denial_message(),)?
+                    ..Default::default()
+                })
+            }
+        }
+    )*};
+}
+
+use {on_the_cluster, open_to_all};

@@ -2,20 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use klamm_protocol::ErrorCode;
 use klamm_protocol::messages::offset_commit::{self, OffsetCommitRequest};
 use klamm_protocol::messages::offset_delete::{self, OffsetDeleteRequest};
 use klamm_protocol::messages::offset_fetch::{self, GroupRequest, GroupResponse, OffsetFetchRequest};
 use klamm_protocol::messages::txn_offset_commit::{self, TxnOffsetCommitRequest};
-use klamm_protocol::{ErrorCode, Offset};
 use klamm_security::Operation::{Delete, Describe, Read, Write};
 use klamm_security::ResourceKind::{Group, Topic, TransactionalId};
 
 use super::{Guarded, Permissions, Ruling, take_denied};
+use crate::api::offsets::offset_fetch::{FIRST_WITH_GROUP_ERROR, FIRST_WITH_MANY_GROUPS, refuse_topic};
 
 const FIRST_WITH_TOPIC_IDS: i16 = 10;
 const FIRST_IN_TRANSACTION_WITH_TOPIC_IDS: i16 = 6;
-const FIRST_FETCH_WITH_GROUP_ERROR: i16 = 2;
-const FIRST_FETCH_WITH_MANY_GROUPS: i16 = 8;
 
 /// Both commits answer a refusal of the whole on each partition.
 macro_rules! commit {
@@ -74,7 +73,7 @@ impl Guarded for OffsetDeleteRequest {
 
 impl Guarded for OffsetFetchRequest {
     fn rule(&mut self, may: &Permissions<'_>) -> Ruling<Self::Response> {
-        if may.cx.version() < FIRST_FETCH_WITH_MANY_GROUPS {
+        if may.cx.version() < FIRST_WITH_MANY_GROUPS {
             return fetch_of_one_group(self, may);
         }
         // The handler answers for the first mention of a group only.
@@ -103,7 +102,7 @@ fn fetch_of_one_group(
     let group = may.check(Describe, Group, &request.group_id);
     let denied = take_denied_topics(&mut request.topics, group, may);
     if let Err(error_code) = group {
-        let topics = denied.filter(|_| may.cx.version() < FIRST_FETCH_WITH_GROUP_ERROR).unwrap_or_default();
+        let topics = denied.filter(|_| may.cx.version() < FIRST_WITH_GROUP_ERROR).unwrap_or_default();
         return Ruling::Refuse(offset_fetch::OffsetFetchResponse {
             error_code,
             topics,
@@ -111,7 +110,7 @@ fn fetch_of_one_group(
         });
     }
     Ruling::amend(|response: &mut offset_fetch::OffsetFetchResponse, may| {
-        if !response.error_code.is_error() || may.cx.version() < FIRST_FETCH_WITH_GROUP_ERROR {
+        if !response.error_code.is_error() || may.cx.version() < FIRST_WITH_GROUP_ERROR {
             complete(&mut response.topics, denied, may);
         }
     })
@@ -126,16 +125,7 @@ fn take_denied_topics(
     Some(take_denied(topics.as_mut()?, |topic| {
         let id = (may.cx.version() >= FIRST_WITH_TOPIC_IDS).then_some(topic.topic_id);
         let error_code = group.and_then(|()| may.check_topic(Describe, &topic.name, id)).err()?;
-        let partitions =
-            topic.partition_indexes.iter().map(|&partition_index| offset_fetch::PartitionResponse {
-                partition_index,
-                committed_offset: Offset::NONE,
-                metadata: Some(String::new()),
-                error_code,
-                ..Default::default()
-            });
-        let (name, topic_id) = (topic.name.clone(), topic.topic_id);
-        Some(offset_fetch::TopicResponse { name, topic_id, partitions: partitions.collect() })
+        Some(refuse_topic(topic, error_code))
     }))
 }
 

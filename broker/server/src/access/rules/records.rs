@@ -14,8 +14,7 @@ use klamm_security::Operation::{ClusterAction, Delete, Describe, Read, Write};
 use klamm_security::ResourceKind::{Topic, TransactionalId};
 
 use super::{Guarded, Permissions, Ruling, take_denied};
-
-const FIRST_PRODUCE_WITH_TOPIC_IDS: i16 = 13;
+use crate::api::produce::FIRST_VERSION_WITH_TOPIC_IDS;
 
 /// Gives the answers for what it takes.
 pub fn take_denied_writes(
@@ -25,7 +24,7 @@ pub fn take_denied_writes(
     let transaction =
         request.transactional_id.as_ref().map_or(Ok(()), |id| may.check(Write, TransactionalId, id));
     take_denied(&mut request.topic_data, |topic| {
-        let id = (may.cx.version() >= FIRST_PRODUCE_WITH_TOPIC_IDS).then_some(topic.topic_id);
+        let id = (may.cx.version() >= FIRST_VERSION_WITH_TOPIC_IDS).then_some(topic.topic_id);
         let error_code = transaction.and_then(|()| may.check_topic(Write, &topic.name, id)).err()?;
         let partitions = topic.partition_data.iter().map(|it| produce::PartitionResponse {
             index: it.index,

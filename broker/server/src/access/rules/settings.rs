@@ -1,13 +1,18 @@
 //! The settings of topics, groups and brokers.
 
 use klamm_protocol::ErrorCode;
-use klamm_protocol::messages::{alter_configs, describe_configs, incremental_alter_configs};
-use klamm_security::{Operation, ResourceKind};
+use klamm_protocol::messages::{
+    alter_configs, describe_configs, incremental_alter_configs, list_config_resources,
+};
+use klamm_security::Operation::{self, AlterConfigs, DescribeConfigs};
+use klamm_security::ResourceKind;
 
-use super::{Guarded, Permissions, Ruling, denial_message};
+use super::{Guarded, Permissions, Ruling, denial_message, on_the_cluster};
+use crate::api::settings::describe_configs::{GROUP, TOPIC};
 
-const TOPIC: i8 = 2;
-const GROUP: i8 = 32;
+on_the_cluster! {
+    list_config_resources::ListConfigResourcesRequest: DescribeConfigs;
+}
 
 fn check(
     may: &Permissions<'_>,
@@ -28,7 +33,7 @@ macro_rules! by_resource {
             fn rule(&mut self, may: &Permissions<'_>) -> Ruling<Self::Response> {
                 let refuse = |resource: &$module::ResourceRequest| {
                     let (kind, name) = (resource.resource_type, &resource.resource_name);
-                    let error_code = check(may, Operation::$operation, kind, name).err()?;
+                    let error_code = check(may, $operation, kind, name).err()?;
                     let mut answer = $module::ResourceResponse { error_code, ..Default::default() };
                     (answer.resource_type, answer.resource_name) = (kind, name.clone());
                     answer.error_message = denial_message();

@@ -12,9 +12,8 @@ use klamm_security::Operation::{Alter, ClusterAction, Describe, IdempotentWrite,
 use klamm_security::ResourceKind::{Group, Topic, TransactionalId};
 
 use super::{Guarded, Permissions, Ruling};
-use crate::network::refused_marker;
-
-const FIRST_ADD_PARTITIONS_FROM_BROKERS: i16 = 4;
+use crate::api::transactions::add_partitions_to_txn::FIRST_FROM_LEADERS;
+use crate::api::transactions::write_txn_markers::refused_marker;
 
 impl Guarded for InitProducerIdRequest {
     fn rule(&mut self, may: &Permissions<'_>) -> Ruling<Self::Response> {
@@ -32,7 +31,7 @@ impl Guarded for AddPartitionsToTxnRequest {
     /// All of the partitions join the transaction, or none.
     fn rule(&mut self, may: &Permissions<'_>) -> Ruling<Self::Response> {
         use add_partitions_to_txn::{PartitionResponse, TopicRequest, TopicResponse};
-        if may.cx.version() >= FIRST_ADD_PARTITIONS_FROM_BROKERS {
+        if may.cx.version() >= FIRST_FROM_LEADERS {
             let check = may.check_cluster(ClusterAction);
             return Ruling::whole(check, |error_code| Self::Response { error_code, ..Default::default() });
         }

@@ -7,6 +7,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use klamm_metadata::decide::MAX_PARTITIONS;
 use klamm_protocol::messages::fetch::FetchRequest;
 use klamm_protocol::{BrokerEpoch, ErrorCode, MAX_TOPIC_NAME_LENGTH, NodeId, PartitionIndex};
 use klamm_replication::{Session, SessionEpoch, SessionId};
@@ -22,8 +23,9 @@ use crate::partition::{Content, Inbox, Isolation, Reader};
 
 const FIRST_VERSION_FROM_FOLLOWERS: i16 = 11;
 const FIRST_VERSION_WITH_TOPIC_IDS: i16 = 13;
-/// A session that outgrows this is dropped, and its client starts over.
-const MAX_SESSION_PARTITIONS: usize = 200_000;
+/// How many more partitions a session may hold than the cluster has. Past that it is dropped after its answer,
+/// and its client starts over.
+const SPARE_SLOTS: usize = 1000;
 
 /// A session belongs to its connection and ends with it, so there is no cache to evict from.
 /// Clients answer a lost session with a full fetch.
@@ -65,10 +67,10 @@ pub async fn handle(
         Ok(session) => session,
         Err(error) => return FetchReply::refusal(error),
     };
-    session.take_changes(&request);
-    if session.slots.partition_count() > MAX_SESSION_PARTITIONS {
+    if request.topics.iter().map(|topic| topic.partitions.len()).sum::<usize>() > MAX_PARTITIONS {
         return FetchReply::refusal(ErrorCode::FETCH_SESSION_ID_NOT_FOUND);
     }
+    session.take_changes(&request);
     let size = |bytes: i32| usize::try_from(bytes).unwrap_or(0);
     let max_bytes = size(request.max_bytes).min(cx.broker.settings.fetch.max_bytes);
     let min_bytes = size(request.min_bytes).min(max_bytes.max(1));
@@ -93,7 +95,7 @@ pub async fn handle(
         }
     }
     let reply = FetchReply::gather(cx, &mut session);
-    if session.slots.id() != SessionId::NONE {
+    if session.is_worth_keeping(cx) {
         *kept = Some(session);
     }
     reply
@@ -137,6 +139,12 @@ fn resume(
 }
 
 impl OpenSession {
+    fn is_worth_keeping(&self, cx: &Context<'_>) -> bool {
+        let beyond_spare = self.slots.partition_count().saturating_sub(SPARE_SLOTS);
+        self.slots.id() != SessionId::NONE
+            && (beyond_spare == 0 || beyond_spare <= cx.broker.replicas.latest_image().partition_count())
+    }
+
     fn is_for(&self, reader: Reader) -> bool {
         matches!((self.reader, reader), (Reader::Consumer { .. }, Reader::Consumer { .. }))
             || self.reader == reader

@@ -3,13 +3,17 @@
 mod reply;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use klamm_host::Clock;
 use klamm_metadata::Topic;
+use klamm_metadata::decide::MAX_PARTITIONS;
 use klamm_protocol::messages::produce::{PartitionResponse, ProduceRequest, TopicResponse};
 use klamm_protocol::record::{BatchRules, Sender, TimestampType, ValidBatch};
-use klamm_protocol::{ErrorCode, LeaderEpoch, PartitionId, PartitionIndex, Timestamp, is_internal_topic};
+use klamm_protocol::{
+    DecodeError, ErrorCode, LeaderEpoch, PartitionId, PartitionIndex, Timestamp, is_internal_topic,
+};
 use klamm_settings::TopicSettings;
 
 pub use self::reply::PendingReply;
@@ -21,7 +25,8 @@ use crate::partition::{Acks, Partition, Permit};
 const FIRST_VERSION_WITH_ZSTD: i16 = 7;
 const FIRST_VERSION_WITH_ABORTABLE: i16 = 11;
 const FIRST_VERSION_THAT_ADDS_PARTITIONS: i16 = 12;
-const FIRST_VERSION_WITH_TOPIC_IDS: i16 = 13;
+pub const FIRST_VERSION_WITH_TOPIC_IDS: i16 = 13;
+const LONGEST_TURN: Duration = Duration::from_millis(2);
 
 /// A valid batch for a partition that this broker leads.
 struct Checked {
@@ -34,6 +39,9 @@ struct Checked {
 
 /// Gives no reply for `acks=0`.
 pub async fn handle(cx: &Context<'_>, request: ProduceRequest) -> Result<Option<PendingReply>, Hangup> {
+    if request.topic_data.iter().map(|topic| topic.partition_data.len()).sum::<usize>() > MAX_PARTITIONS {
+        return Err(DecodeError::TooManyItems(MAX_PARTITIONS).into());
+    }
     let acks = match request.acks {
         0 | 1 => Ok(Acks::Leader),
         -1 => Ok(Acks::AllInSync),
@@ -44,7 +52,7 @@ pub async fn handle(cx: &Context<'_>, request: ProduceRequest) -> Result<Option<
         has_transactional_id: request.transactional_id.is_some(),
     };
     let mut reply = PendingReply::new(cx, Duration::from_millis(request.timeout_ms.try_into().unwrap_or(0)));
-    let (image, mut transactional) = (cx.broker.image(), Vec::new());
+    let (image, mut transactional, mut turn_began) = (cx.broker.image(), Vec::new(), reply.received);
     for (topic_place, data) in request.topic_data.into_iter().enumerate() {
         let topic = if cx.version() >= FIRST_VERSION_WITH_TOPIC_IDS {
             image.topic(data.topic_id).ok_or(ErrorCode::UNKNOWN_TOPIC_ID)
@@ -58,6 +66,7 @@ pub async fn handle(cx: &Context<'_>, request: ProduceRequest) -> Result<Option<
             let checked = topic
                 .map_err(Refusal::Code)
                 .and_then(|topic| check(cx, topic, index, &records, acks?, sender));
+            share_the_thread(&*cx.broker.host.clock, &mut turn_began).await;
             let written = match checked {
                 Ok(checked) if checked.batch.header().is_transactional() => {
                     transactional.push((place, checked));
@@ -85,6 +94,15 @@ pub async fn handle(cx: &Context<'_>, request: ProduceRequest) -> Result<Option<
         (0, None) => Ok(None),
         _ => Ok(Some(reply)),
     }
+}
+
+/// A batch of 2 KB may decompress to 64 MiB, and one read may bring many.
+async fn share_the_thread(clock: &dyn Clock, turn_began: &mut Instant) {
+    if clock.now() - *turn_began < LONGEST_TURN {
+        return tokio::task::consume_budget().await;
+    }
+    tokio::task::yield_now().await;
+    *turn_began = clock.now();
 }
 
 fn check(
@@ -173,5 +191,24 @@ fn batch_rules(settings: &TopicSettings) -> BatchRules {
         max_timestamp_before: settings.timestamp_before_max,
         max_timestamp_after: settings.timestamp_after_max,
         compacted: settings.compacted,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+    use klamm_host::Host;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn slow_batches_give_way_at_once_and_quick_ones_in_the_end() {
+        let clock = Host::real().clock;
+        let mut turn_began = clock.now();
+        let mut goes_on = || share_the_thread(&*clock, &mut turn_began).now_or_never().is_some();
+        assert!(goes_on());
+        assert!(!(0..1000).all(|_| goes_on()));
+        tokio::time::advance(LONGEST_TURN).await;
+        assert!(!goes_on());
     }
 }

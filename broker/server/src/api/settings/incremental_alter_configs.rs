@@ -1,0 +1,21 @@
+use klamm_protocol::messages::incremental_alter_configs::{
+    IncrementalAlterConfigsRequest, IncrementalAlterConfigsResponse, ResourceResponse,
+};
+
+use crate::api::Context;
+use crate::api::forward::forward;
+
+pub async fn handle(
+    cx: &Context<'_>,
+    request: IncrementalAlterConfigsRequest,
+) -> IncrementalAlterConfigsResponse {
+    forward(cx, &request, None).await.unwrap_or_else(|refusal| {
+        let responses = request.resources.into_iter().map(|resource| ResourceResponse {
+            error_code: refusal.code,
+            error_message: Some(refusal.reason.clone()),
+            resource_type: resource.resource_type,
+            resource_name: resource.resource_name,
+        });
+        IncrementalAlterConfigsResponse { responses: responses.collect(), ..Default::default() }
+    })
+}
