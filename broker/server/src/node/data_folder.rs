@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use klamm_host::Host;
 use klamm_host::disk::{Disk, File, Open};
+use klamm_metadata::RAFT_LOG_NAME;
 use klamm_protocol::{BrokerEpoch, ClusterId, DiskId, NodeId};
 
 use crate::NodeError;
@@ -16,7 +17,6 @@ pub const FORMAT_VERSION: u32 = 1;
 const LOCK: &str = ".lock";
 const IDENTITY: &str = "meta.properties";
 const CLEAN_SHUTDOWN: &str = ".clean-shutdown";
-const QUORUM: &str = "__cluster_metadata";
 const MAX_FILE_BYTES: usize = 64 * 1024;
 
 pub struct DataFolder {
@@ -68,7 +68,9 @@ impl DataFolder {
         let stored = disk.read(&path.join(IDENTITY), MAX_FILE_BYTES).map_err(NodeError::at(&path))?;
         let identity = match &stored {
             Some(bytes) => Identity::parse(bytes).map_err(refuse)?,
-            None if disk.list(&path.join(QUORUM)).is_ok() => return Err(refuse(FolderFault::Nameless)),
+            None if disk.list(&path.join(RAFT_LOG_NAME)).is_ok() => {
+                return Err(refuse(FolderFault::Nameless));
+            }
             None => Identity { node, disk: DiskId::from_random(host.random.id_bytes()), cluster: None },
         };
         if identity.node != node {

@@ -1,6 +1,7 @@
 //! The cluster at a glance.
 
 use anyhow::Result;
+use klamm_metadata::RAFT_LOG_NAME;
 use klamm_metadata::requests::{PlanRequest, PlanResponse};
 use klamm_protocol::messages::describe_cluster::{self, DescribeClusterRequest};
 use klamm_protocol::messages::describe_quorum::{self, DescribeQuorumRequest};
@@ -63,7 +64,7 @@ pub async fn show(client: &Client, output: Output) -> Result<()> {
 
 async fn ask_controller(client: &Client) -> Result<Control> {
     let partitions = vec![describe_quorum::PartitionRequest { partition_index: PartitionIndex(0) }];
-    let topics = vec![describe_quorum::TopicRequest { topic_name: "__cluster_metadata".into(), partitions }];
+    let topics = vec![describe_quorum::TopicRequest { topic_name: RAFT_LOG_NAME.into(), partitions }];
     let described = client.call_any(&DescribeQuorumRequest { topics }).await?;
     check_told(described.error_code, described.error_message)?;
     let quorum = only(only(described.topics)?.partitions)?;
