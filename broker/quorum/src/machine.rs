@@ -13,14 +13,8 @@ pub trait StateMachine: Send + 'static {
     /// Called for every committed offset in order. Raft's own entries come as `None`.
     fn apply(&mut self, offset: MetadataOffset, entry: Option<Bytes>) -> Result<(), MachineError>;
 
-    /// The state after the last call of `apply` or `restore`.
-    fn snapshot(&self) -> Result<Bytes, MachineError>;
-
-    /// Takes that state now, to be encoded later. A machine that takes long to encode should override this.
-    fn defer_snapshot(&self) -> DeferredSnapshot {
-        let snapshot = self.snapshot();
-        Box::new(|| snapshot)
-    }
+    /// Takes the state after the last call of `apply` or `restore`, to be encoded later.
+    fn snapshot(&self) -> DeferredSnapshot;
 
     /// Replaces the state with the one that a snapshot held at `offset`.
     fn restore(&mut self, offset: MetadataOffset, snapshot: Bytes) -> Result<(), MachineError>;

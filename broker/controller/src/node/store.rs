@@ -73,11 +73,7 @@ impl StateMachine for Store {
         Ok(())
     }
 
-    fn snapshot(&self) -> Result<Bytes, MachineError> {
-        self.defer_snapshot()()
-    }
-
-    fn defer_snapshot(&self) -> DeferredSnapshot {
+    fn snapshot(&self) -> DeferredSnapshot {
         let image = Arc::clone(&self.committed.borrow().image);
         Box::new(move || Ok(image.snapshot()?))
     }

@@ -67,7 +67,7 @@ impl RaftStateMachine<Types> for Applier {
 
     async fn get_snapshot_builder(&mut self) -> TakenSnapshot {
         self.growth.store(0, Ordering::Relaxed);
-        let encode = Mutex::new(Some(self.machine.get_mut().defer_snapshot()));
+        let encode = Mutex::new(Some(self.machine.get_mut().snapshot()));
         TakenSnapshot { store: self.store.clone(), meta: self.applied.clone(), encode }
     }
 

@@ -12,7 +12,7 @@ use openraft::{EntryPayload, RaftLogReader, StorageError};
 use super::backend::Backend;
 use super::{Applier, Job, Store};
 use crate::types::{Data, Entry, MemberId, Types, log_id};
-use crate::{MachineError, QuorumConfig, StateMachine};
+use crate::{DeferredSnapshot, MachineError, QuorumConfig, StateMachine};
 
 const FILE: &str = "/quorum/quorum.redb";
 
@@ -23,8 +23,8 @@ impl StateMachine for Stateless {
         Ok(())
     }
 
-    fn snapshot(&self) -> Result<Bytes, MachineError> {
-        Ok("state".into())
+    fn snapshot(&self) -> DeferredSnapshot {
+        Box::new(|| Ok("state".into()))
     }
 
     fn restore(&mut self, _: MetadataOffset, snapshot: Bytes) -> Result<(), MachineError> {

@@ -7,7 +7,9 @@ use bytes::{Buf, BufMut, Bytes};
 use klamm_host::Host;
 use klamm_host::disk::MemoryDisk;
 use klamm_protocol::{DiskId, MetadataOffset, NodeId};
-use klamm_quorum::{MachineError, Quorum, QuorumConfig, QuorumError, StateMachine, Status, Term};
+use klamm_quorum::{
+    DeferredSnapshot, MachineError, Quorum, QuorumConfig, QuorumError, StateMachine, Status, Term,
+};
 use klamm_rpc::Address;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
@@ -41,13 +43,16 @@ impl StateMachine for Journal {
         Ok(())
     }
 
-    fn snapshot(&self) -> Result<Bytes, MachineError> {
-        let mut snapshot = Vec::new();
-        for entry in &self.0.lock().entries {
-            snapshot.put_u32(entry.len().try_into()?);
-            snapshot.put_slice(entry);
-        }
-        Ok(snapshot.into())
+    fn snapshot(&self) -> DeferredSnapshot {
+        let entries = self.0.lock().entries.clone();
+        Box::new(move || {
+            let mut snapshot = Vec::new();
+            for entry in &entries {
+                snapshot.put_u32(entry.len().try_into()?);
+                snapshot.put_slice(entry);
+            }
+            Ok(snapshot.into())
+        })
     }
 
     fn restore(&mut self, offset: MetadataOffset, mut snapshot: Bytes) -> Result<(), MachineError> {

@@ -11,7 +11,8 @@ fn rebuild(cluster: &Cluster, id: i32) -> Result<(), QuorumError> {
     let (machine, mut journal) = (&cluster.machines[&id], Journal::default());
     let host = Host { disk: Arc::new(machine.disk.clone()), ..Host::real() };
     let survivor = Survivor::open(&machine.config, &host, &mut journal)?;
-    survivor.rebuild(newcomer(id).address, journal.snapshot().unwrap(), Timestamp(1))
+    let encode = journal.snapshot();
+    survivor.rebuild(newcomer(id).address, encode().unwrap(), Timestamp(1))
 }
 
 #[tokio::test]
