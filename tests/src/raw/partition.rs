@@ -4,6 +4,7 @@ use std::fmt;
 
 use anyhow::Result;
 use bytes::Bytes;
+use klamm_protocol::messages::alter_partition_reassignments::{self, AlterPartitionReassignmentsRequest};
 use klamm_protocol::messages::fetch::{self, FetchPartition, FetchRequest, FetchTopic};
 use klamm_protocol::messages::list_offsets::{self, ListOffsetsRequest};
 use klamm_protocol::messages::offset_for_leader_epoch::{self, OffsetForLeaderEpochRequest};
@@ -104,6 +105,15 @@ impl Partition {
         let topic =
             offset_for_leader_epoch::TopicRequest { topic: self.topic.clone(), partitions: vec![partition] };
         OffsetForLeaderEpochRequest { replica_id: NodeId::NONE, topics: vec![topic] }
+    }
+
+    /// No replicas is a cancel.
+    pub fn reassign(&self, replicas: Option<&[NodeId]>) -> AlterPartitionReassignmentsRequest {
+        use alter_partition_reassignments::{PartitionRequest, TopicRequest};
+        let partitions =
+            vec![PartitionRequest { partition_index: self.index, replicas: replicas.map(Vec::from) }];
+        let topics = vec![TopicRequest { name: self.topic.clone(), partitions }];
+        AlterPartitionReassignmentsRequest { topics, ..Default::default() }
     }
 }
 

@@ -3,9 +3,6 @@
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::ensure;
-use klamm_protocol::messages::alter_partition_reassignments::{
-    AlterPartitionReassignmentsRequest, PartitionRequest, TopicRequest,
-};
 use klamm_protocol::record::Codec;
 use klamm_protocol::{ErrorCode, Offset};
 use klamm_tests::raw::{Acks, Batch, NewTopic, keyed, topic, topic_on};
@@ -61,9 +58,7 @@ fn a_move_shows_the_bytes_that_it_has_yet_to_copy() {
     (0..5).for_each(|_| write(&cluster, &partition, 10));
     let size = cluster.node(A).stored(&partition).unwrap().len();
     cluster.stop(B);
-    let partitions = vec![PartitionRequest { partition_index: partition.index, replicas: Some(vec![A, B]) }];
-    let topics = vec![TopicRequest { name: partition.topic.clone(), partitions }];
-    cluster.connect().call(1, &AlterPartitionReassignmentsRequest { topics, ..Default::default() }).unwrap();
+    cluster.connect().call(1, &partition.reassign(Some(&[A, B]))).unwrap();
     expect(&cluster, A, &[("klamm_move_remaining_bytes", Some(size))]);
     let controller = cluster.active_controller();
     let behind = r#"klamm_broker_replicas_out_of_sync{broker="1"}"#;

@@ -4,9 +4,6 @@ use anyhow::ensure;
 use klamm_metadata::requests::{
     MayStopRequest, PlanChange, PlanRequest, PlanResponse, RaiseVersionRequest, TopicFactor, Verdict,
 };
-use klamm_protocol::messages::alter_partition_reassignments::{
-    AlterPartitionReassignmentsRequest, PartitionRequest, TopicRequest,
-};
 use klamm_protocol::messages::list_partition_reassignments::ListPartitionReassignmentsRequest;
 use klamm_protocol::{ErrorCode, NodeId};
 use klamm_tests::Cluster;
@@ -25,10 +22,7 @@ pub fn reassign(
     replicas: Option<&[NodeId]>,
     version: i16,
 ) -> ErrorCode {
-    let partitions =
-        vec![PartitionRequest { partition_index: partition.index, replicas: replicas.map(Vec::from) }];
-    let topics = vec![TopicRequest { name: partition.topic.clone(), partitions }];
-    let request = AlterPartitionReassignmentsRequest { topics, ..Default::default() };
+    let request = partition.reassign(replicas);
     cluster.connect().call(version, &request).unwrap().responses[0].partitions[0].error_code
 }
 

@@ -2,15 +2,13 @@
 
 use std::fs;
 
-use klamm_protocol::messages::alter_partition_reassignments::{
-    AlterPartitionReassignmentsRequest, PartitionRequest, TopicRequest,
-};
 use klamm_tests::Cluster;
 use klamm_tests::access::{LOGIN, PASSWORD};
 use klamm_tests::raw::{NewTopic, succeeded, topic, topic_on};
 use serde_json::json;
 
 use super::{column, json, klamm, lines};
+use crate::cluster::moves::reassign;
 use crate::{A, B, C};
 
 const MIN_ISR: &str = "min.insync.replicas";
@@ -30,10 +28,7 @@ fn partitions_are_picked_by_their_trouble() {
     assert_eq!((klamm(&cluster, healthy).ok(), json(&cluster, healthy)), (String::new(), json!([])));
 
     cluster.stop(C);
-    let partitions = vec![PartitionRequest { partition_index: moving.index, replicas: Some(vec![A, B, C]) }];
-    let topics = vec![TopicRequest { name: "moving".into(), partitions }];
-    let request = AlterPartitionReassignmentsRequest { topics, ..Default::default() };
-    succeeded(cluster.connect().call(0, &request).unwrap().responses[0].partitions[0].error_code).unwrap();
+    succeeded(reassign(&cluster, &moving, Some(&[A, B, C]), 0)).unwrap();
     cluster.wait_for_isr(&short, &[A]);
     cluster.wait_for_isr(&thin, &[A]);
     cluster.eventually("every broker has heard", || {

@@ -36,16 +36,39 @@ impl Drop for Mount {
     }
 }
 
+fn on_small_disks() -> (Cluster, [Mount; 3]) {
+    let mut cluster = Cluster::of(3).prepare();
+    let mounts = [A, B, C].map(|id| Mount::at(cluster.node(id).data()));
+    cluster.start_all();
+    (cluster, mounts)
+}
+
 fn append(cluster: &Cluster, partition: &Partition, value: &str) -> Result<(), ErrorCode> {
     cluster.append(partition, Batch::of(&[value]).bytes()).map(drop)
+}
+
+/// Writes `record` to a new topic named "hog" until each node refuses it.
+#[track_caller]
+fn fill_every_disk(cluster: &Cluster, record: &str) {
+    for hog in cluster.create(topic("hog", 3, 1)) {
+        let refusal = std::iter::repeat_with(|| append(cluster, &hog, record)).find_map(Result::err);
+        assert_eq!(refusal, Some(ErrorCode::KAFKA_STORAGE_ERROR));
+    }
+}
+
+#[track_caller]
+fn append_once_writes_resume(cluster: &Cluster, partition: &Partition, value: &str) {
+    cluster.eventually("writes resume", || {
+        let outcome = append(cluster, partition, value);
+        ensure!(outcome.is_ok(), "{outcome:?}");
+        Ok(())
+    });
 }
 
 #[test]
 #[ignore = "needs root"]
 fn full_disks_refuse_writes_and_stop_no_node_until_a_topic_is_deleted() {
-    let mut cluster = Cluster::of(3).prepare();
-    let mounts = [A, B, C].map(|id| Mount::at(cluster.node(id).data()));
-    cluster.start_all();
+    let (mut cluster, mounts) = on_small_disks();
     cluster.eventually("the ballast is in place", || {
         ensure!(mounts.iter().all(|mount| mount.0.join(".ballast").exists()));
         Ok(())
@@ -53,11 +76,8 @@ fn full_disks_refuse_writes_and_stop_no_node_until_a_topic_is_deleted() {
     let kept = cluster.create_one(topic("kept", 1, 3));
     append(&cluster, &kept, "before").unwrap();
     cluster.commit("readers", &kept, 0);
-    let (hogs, large) = (cluster.create(topic("hog", 3, 1)), "x".repeat(256 << 10));
-    for hog in &hogs {
-        let refusal = std::iter::repeat_with(|| append(&cluster, hog, &large)).find_map(Result::err);
-        assert_eq!(refusal, Some(ErrorCode::KAFKA_STORAGE_ERROR));
-    }
+    let large = "x".repeat(256 << 10);
+    fill_every_disk(&cluster, &large);
     cluster.commit("readers", &kept, 1);
     assert_eq!(cluster.values(&kept), ["before"]);
 
@@ -73,11 +93,7 @@ fn full_disks_refuse_writes_and_stop_no_node_until_a_topic_is_deleted() {
     cluster.commit("readers", &kept, 1);
 
     assert_eq!(cluster.connect().delete_topic("hog").unwrap(), ErrorCode::NONE);
-    cluster.eventually("writes resume", || {
-        let outcome = append(&cluster, &kept, "after");
-        ensure!(outcome.is_ok(), "{outcome:?}");
-        Ok(())
-    });
+    append_once_writes_resume(&cluster, &kept, "after");
     assert_eq!(cluster.values(&kept), ["before", "after"]);
     cluster.wait_for_equal_replicas(&kept);
 }
@@ -85,9 +101,7 @@ fn full_disks_refuse_writes_and_stop_no_node_until_a_topic_is_deleted() {
 #[test]
 #[ignore = "needs root"]
 fn full_disks_that_grow_take_writes_again_whether_or_not_their_node_restarted() {
-    let mut cluster = Cluster::of(3).prepare();
-    let mounts = [A, B, C].map(|id| Mount::at(cluster.node(id).data()));
-    cluster.start_all();
+    let (mut cluster, mounts) = on_small_disks();
     let partition = cluster.create_one(topic("hog", 1, 3).with("min.insync.replicas", 3));
     let record = |number: usize| format!("{number:0>9}{}", "x".repeat(256 << 10));
     let acknowledged =
@@ -102,11 +116,7 @@ fn full_disks_that_grow_take_writes_again_whether_or_not_their_node_restarted() 
         assert!(Command::new("mount").args(["-o", "remount,size=96m"]).arg(path).status().unwrap().success());
     }
     cluster.start(B);
-    cluster.eventually("writes resume", || {
-        let outcome = append(&cluster, &partition, "after");
-        ensure!(outcome.is_ok(), "{outcome:?}");
-        Ok(())
-    });
+    append_once_writes_resume(&cluster, &partition, "after");
     let values = cluster.values(&partition);
     assert!(values.iter().take(acknowledged).cloned().eq((0..acknowledged).map(record)), "a record is lost");
     assert_eq!(values.last().unwrap(), "after");
@@ -116,17 +126,12 @@ fn full_disks_that_grow_take_writes_again_whether_or_not_their_node_restarted() 
 #[test]
 #[ignore = "needs root"]
 fn a_transaction_ends_on_replicas_whose_disks_are_full() {
-    let mut cluster = Cluster::of(3).prepare();
-    let mounts = [A, B, C].map(|id| Mount::at(cluster.node(id).data()));
-    cluster.start_all();
+    let (cluster, mounts) = on_small_disks();
     let kept = cluster.create_one(topic("kept", 1, 3).with("min.insync.replicas", 3));
     let producer = cluster.transactor("writer", 5 * PATIENCE);
     cluster.write_as(&producer, &kept, 0, &["last"]);
     let large = "x".repeat(256 << 10);
-    for hog in cluster.create(topic("hog", 3, 1)) {
-        let refusal = std::iter::repeat_with(|| append(&cluster, &hog, &large)).find_map(Result::err);
-        assert_eq!(refusal, Some(ErrorCode::KAFKA_STORAGE_ERROR));
-    }
+    fill_every_disk(&cluster, &large);
     // What was too little for a large record would do for a marker.
     mounts.iter().for_each(|Mount(path)| fs::write(path.join("filler"), large.repeat(2)).unwrap());
 
